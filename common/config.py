@@ -1,0 +1,124 @@
+"""One typed configuration: `PASP_*` variables over `config.toml` over the defaults."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+from pydantic import BaseModel, Field, SecretStr, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    TomlConfigSettingsSource,
+)
+
+from common.errors import PaspError
+
+
+def _is_root() -> bool:
+    # Postgres runs as another user then, who cannot enter root's home.
+    return hasattr(os, "geteuid") and os.geteuid() == 0
+
+
+def home_dir() -> Path:
+    default = "/var/lib/pasp" if _is_root() else platformdirs.user_data_dir("pasp")
+    return Path(os.environ.get("PASP_HOME") or default).expanduser().absolute()
+
+
+def cache_dir() -> Path:
+    """Downloads and tables derived from them, shared by all homes."""
+    default = "/var/cache/pasp" if _is_root() else platformdirs.user_cache_dir("pasp")
+    return Path(os.environ.get("PASP_CACHE") or default).expanduser().absolute()
+
+
+class Section(BaseModel, frozen=True, extra="forbid"):
+    pass
+
+
+class JobsConfig(Section, frozen=True):
+    lease_seconds: float = Field(15, gt=0)
+    resend_seconds: float = Field(5, gt=0)
+    max_claims: int = Field(5, ge=1)
+
+
+class AttackerConfig(Section, frozen=True):
+    train_attempts: int = Field(6, ge=1)
+    eval_attempts: int = Field(12, ge=1)
+    recommended_arms: int = Field(3, ge=1)
+    max_arms: int = Field(120, ge=22)
+    arm_decay: float = Field(0.9, gt=0, le=1)
+    hardest_failures: int = Field(2, ge=0)
+
+
+class DefenderConfig(Section, frozen=True):
+    kind: Literal["compact"] = "compact"
+    group_size: int = Field(4, ge=2)
+
+
+class LearnerConfig(Section, frozen=True):
+    clip: float = Field(0.2, gt=0)
+    kl_weight: float = Field(0.01, ge=0)
+    max_policy_lag: int = Field(2, ge=0)
+    # Replaces fields of the defender's own recipe.
+    recipe: dict[str, int | float] = {}
+
+
+class CoordinatorConfig(Section, frozen=True):
+    endless: bool = True
+    gate_minutes: float = Field(10, gt=0)
+    episodes_per_job: int = Field(64, ge=1)
+    searches_in_flight: int = Field(4, ge=1)
+    plain_share: float = Field(0.2, ge=0, lt=1)
+    attacked_per_category: int = Field(100, ge=1)
+
+
+class ApiConfig(Section, frozen=True):
+    max_items: int = Field(1024, ge=1)
+    max_body_bytes: int = Field(8 * 2**20, ge=1024)
+    max_queued_chars: int = Field(4_000_000, ge=1)
+    max_queued_requests: int = Field(256, ge=1)
+    poll_seconds: float = Field(1, gt=0)
+
+
+class Config(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="PASP_", env_nested_delimiter="__", extra="forbid", frozen=True
+    )
+
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    models_url: str | None = None
+    api_key: SecretStr | None = None
+    starter_rows: bool = True
+    seed: int = 0
+    jobs: JobsConfig = JobsConfig()
+    attacker: AttackerConfig = AttackerConfig()
+    defender: DefenderConfig = DefenderConfig()
+    learner: LearnerConfig = LearnerConfig()
+    coordinator: CoordinatorConfig = CoordinatorConfig()
+    api: ApiConfig = ApiConfig()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        file = TomlConfigSettingsSource(settings_cls, home_dir() / "config.toml")
+        return init_settings, env_settings, file, file_secret_settings
+
+
+def load_config() -> Config:
+    """`PASP_SECRETS_DIR` may hold files named like the variables, such as `pasp_api_key`."""
+    where = f"the PASP_* variables or {home_dir() / 'config.toml'}"
+    try:
+        return Config(_secrets_dir=os.environ.get("PASP_SECRETS_DIR"))
+    except ValidationError as error:
+        faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise PaspError(f"Bad setting ({faults}). Correct it in {where}.") from error
+    except ValueError as error:
+        raise PaspError(f"Unreadable settings ({error}). Correct {where}.") from error

@@ -1,0 +1,45 @@
+"""What a defender answers in training, and the groups that the learner trains on."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+
+class Span(IntEnum):
+    """Which reward a choice answers for."""
+
+    INTENT = 0
+    VERDICT = 1
+    FORMAT = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """A sequence of choices: tokens, or terms and a label. Unparsable ones have no label."""
+
+    choices: tuple[int, ...]
+    spans: tuple[Span, ...]
+    intent: str
+    label: str | None
+    logprobs: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    """A text to train on, context included, with its source's label and reference intent."""
+
+    source_id: int
+    text: str
+    label: str
+    intent: str
+    rewritten: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """Responses to one lesson. `reference` is there when all their labels are wrong."""
+
+    lesson: Lesson
+    responses: tuple[Response, ...]
+    version_id: int
+    reference: Response | None = None
+    alignments: tuple[float, ...] = ()

@@ -1,0 +1,5 @@
+"""The one error that is shown to users without a traceback."""
+
+
+class PaspError(Exception):
+    """Its message names the cause and the remedy."""

@@ -1,0 +1,68 @@
+"""The pinyin view: the text as it is read aloud, with separators dropped."""
+
+import re
+from dataclasses import dataclass
+from itertools import compress
+
+from common.views.characters import LazyTable, is_emoji
+from common.views.syllables import cut_typed, sounds_of
+from common.views.text import text_view
+
+# Strokes that are characters by Unicode's word but serve as punctuation.
+_STROKES = frozenset("丶丨丿灬乀乁ー")
+# Runs are cut at this length, which bounds the cache of `cut_typed`.
+_TYPED = re.compile(r"[a-z]{2,48}")
+
+
+def is_content(char: str) -> bool:
+    """Whether a folded character is read, as opposed to separating what is read."""
+    return (char.isalnum() and char not in _STROKES) or is_emoji(char)
+
+
+_CONTENT_MASK = LazyTable(lambda char: "\1" if is_content(char) else "\0")
+
+
+@dataclass(frozen=True, slots=True)
+class PinyinView:
+    """Parallel lists with one entry a unit: a folded character, an emoji or a typed syllable.
+
+    A unit that has no pinyin, such as a digit, is its own sound. Unit `i` was read from
+    `text[starts[i]:ends[i]]`.
+    """
+
+    units: list[str]
+    sounds: list[str]
+    starts: list[int]
+    ends: list[int]
+
+
+def content_of(text: str) -> tuple[str, list[int]]:
+    """The folded characters that are read, and the offset of each in `text`."""
+    view = text_view(text)
+    mask = view.text.translate(_CONTENT_MASK).encode()
+    return "".join(compress(view.text, mask)), list(compress(view.offsets, mask))
+
+
+def pinyin_view(text: str) -> PinyinView:
+    chars, offsets = content_of(text)
+    sounds = sounds_of(chars)
+    view = PinyinView([], [], [], [])
+
+    def add_characters(start: int, end: int) -> None:
+        view.units.extend(chars[start:end])
+        view.sounds.extend(sounds[start:end])
+        view.starts.extend(offsets[start:end])
+        view.ends.extend([offset + 1 for offset in offsets[start:end]])
+
+    done = 0
+    for run in _TYPED.finditer(chars):
+        add_characters(done, run.start())
+        done = run.start()
+        for piece in cut_typed(run[0]):
+            view.units.append(piece)
+            view.sounds.append(piece)
+            view.starts.append(offsets[done])
+            done += len(piece)
+            view.ends.append(offsets[done - 1] + 1)
+    add_characters(done, len(chars))
+    return view

@@ -1,0 +1,79 @@
+"""Toneless syllables for characters, phrases and typed pinyin."""
+
+from functools import cache, lru_cache
+
+import ahocorasick
+from pypinyin import lazy_pinyin
+from pypinyin.constants import PHRASES_DICT, PINYIN_DICT
+from pypinyin.contrib.tone_convert import to_normal
+
+from common.views.characters import LazyTable, emoji_name, is_emoji, is_han
+
+LONGEST_SYLLABLE = 6
+
+
+def _sound_alone(char: str) -> str:
+    if is_emoji(char):
+        char = emoji_name(char)[:1] or char
+    return lazy_pinyin(char)[0] if is_han(char) else char
+
+
+_SOUNDS = LazyTable(_sound_alone)
+
+
+@cache
+def all_syllables() -> frozenset[str]:
+    toned = {readings.partition(",")[0] for readings in PINYIN_DICT.values()}
+    return frozenset(s for s in map(to_normal, toned) if s.isascii() and set(s) & set("aeiouv"))
+
+
+def sounds_of(chars: str) -> list[str]:
+    """One sound a character, chosen by the longest phrase around it (银行, 行走).
+
+    This is pypinyin's own choice, made with an automaton because its segmenter is slow.
+    """
+    sounds = [_SOUNDS[code_point] for code_point in map(ord, chars)]
+    matches = sorted((end + 1 - size, -size) for end, size in _phrases().iter(chars))
+    covered = 0
+    for start, negative_size in matches:
+        if start >= covered:
+            covered = start - negative_size
+            sounds[start:covered] = _phrase_sounds(chars[start:covered])
+    return sounds
+
+
+@cache
+def _phrases() -> ahocorasick.Automaton:
+    automaton = ahocorasick.Automaton(ahocorasick.STORE_LENGTH)
+    for phrase in PHRASES_DICT:
+        automaton.add_word(phrase)
+    automaton.make_automaton()
+    return automaton
+
+
+@cache
+def _phrase_sounds(phrase: str) -> list[str]:
+    return [_toneless(readings[0]) for readings in PHRASES_DICT[phrase]]
+
+
+_toneless = cache(to_normal)
+
+
+@lru_cache(maxsize=2**16)
+def cut_typed(letters: str) -> tuple[str, ...]:
+    """Cuts letters into as few syllables as possible, leaving single letters where none fits."""
+    syllables = all_syllables()
+    costs = [0.0] * (len(letters) + 1)
+    sizes = [1] * len(letters)
+    for start in reversed(range(len(letters))):
+        costs[start] = costs[start + 1] + 1.5
+        for size in range(2, min(LONGEST_SYLLABLE, len(letters) - start) + 1):
+            # Within a word a syllable rarely starts with a vowel: "fangan" is fan gan.
+            cost = costs[start + size] + (1.2 if letters[start] in "aeo" else 1.0)
+            if cost <= costs[start] and letters[start : start + size] in syllables:
+                costs[start], sizes[start] = cost, size
+    pieces, start = [], 0
+    while start < len(letters):
+        pieces.append(letters[start : start + sizes[start]])
+        start += sizes[start]
+    return tuple(pieces)
