@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from common.domain.response import Response
+from common.domain.response import Lesson, Response
 from common.domain.verdict import Evidence
 
 if TYPE_CHECKING:
@@ -55,8 +55,8 @@ class Defender(Protocol):
     def sample(self, texts: Sequence[str], count: int, seed: int) -> list[list[Response]]:
         """`count` responses to each text at temperature 1, with their log-probs."""
 
-    def compose(self, intent: str, label: str) -> Response:
-        """The response that states this intent and label, without log-probs."""
+    def compose(self, lesson: Lesson) -> Response:
+        """The response that states the lesson's intent and label, without log-probs."""
 
     def score(self, texts: Sequence[str], responses: Sequence[Response]) -> list[Response]:
         """Each response with its log-probs given its text."""

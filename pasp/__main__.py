@@ -1,0 +1,3 @@
+from pasp.cli import main
+
+main()

@@ -1,0 +1,48 @@
+"""The `pasp` command. Each command imports what it needs when it runs, so help is instant."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from common.errors import PaspError
+
+app = typer.Typer(
+    help="A moderator for Chinese text that hardens itself by self-play.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _notices_to_stderr() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    for package in ("pasp", "services", "common"):
+        logging.getLogger(package).setLevel(logging.INFO)
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        message = _explain(error)
+        if message is None:
+            raise
+        sys.exit(f"Error: {message}")
+
+
+def _explain(error: Exception) -> str | None:
+    """The message for a fault that the user can mend; None for a bug."""
+    if isinstance(error, PaspError):
+        return str(error)
+    if isinstance(error, OSError):
+        path = f" ({os.fsdecode(error.filename)})" if error.filename else ""
+        return f"{error.strerror or error}{path}. Check the path, its permissions and the disk."
+    from sqlalchemy.exc import OperationalError
+
+    if isinstance(error, OperationalError):
+        return f"Postgres failed: {error.orig}\nCheck that it is running, and PASP_DATABASE_URL."
+    return None
