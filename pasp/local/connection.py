@@ -1,0 +1,46 @@
+"""Reaching the database and the broker, embedded or configured."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from pydantic import SecretStr
+from sqlalchemy import Engine
+
+from common.config import Config, load_config
+from common.store.database import migrate, open_database
+from pasp.local import processes
+from pasp.local.servers import SERVERS, Server, ensure_running
+from pasp.local.signals import interruptible, uninterrupted
+
+
+@contextmanager
+def connected() -> Iterator[tuple[Config, Engine]]:
+    """The configuration with both URLs filled in, and an engine on a migrated database."""
+    config = load_config()
+    with ExitStack() as stack:
+        if embedded := [server for server in SERVERS if not getattr(config, server.setting)]:
+            urls = stack.enter_context(_using(embedded))
+            config = config.model_copy(update=urls)
+        assert config.database_url is not None
+        engine = open_database(config.database_url.get_secret_value())
+        stack.callback(engine.dispose)
+        with engine.begin() as db:
+            migrate(db)
+        yield config, engine
+
+
+@contextmanager
+def _using(servers: Sequence[Server]) -> Iterator[dict[str, SecretStr]]:
+    with interruptible():
+        try:
+            with processes.registered(f"client-{uuid.uuid4().hex}"):
+                with processes.control_lock():
+                    ensure_running(servers)
+                    urls = {server.setting: SecretStr(server.url()) for server in servers}
+                yield urls
+        finally:
+            with uninterrupted(), processes.control_lock():
+                if not processes.running("client-*"):
+                    for server in SERVERS:
+                        server.stop()

@@ -1,0 +1,91 @@
+"""Real Postgres and Redis for the whole session, and a clean slate for each test."""
+
+import itertools
+import os
+from contextlib import ExitStack
+
+import pytest
+import redis
+import sqlalchemy as sa
+
+from common.store.database import migrate, open_database
+from pasp.local import connected
+
+_database_numbers = itertools.count()
+
+
+def _isolate(patch, home):
+    for name in list(os.environ):
+        if name.startswith("PASP_") and name != "PASP_CACHE":
+            patch.delenv(name)
+    patch.setenv("PASP_HOME", str(home))
+
+
+def _url_of(server, database):
+    url = server.url.set(drivername="postgresql", database=database)
+    return url.render_as_string(hide_password=False)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """This test's own PASP_HOME."""
+    folder = tmp_path_factory.mktemp("home")
+    _isolate(monkeypatch, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def _servers(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("servers")
+    with ExitStack() as stack:
+        # PASP_HOME names the servers' folder only while they start and stop.
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
+        with pytest.MonkeyPatch.context() as starting:
+            _isolate(starting, folder)
+            config, engine = stack.enter_context(connected())
+        yield config, engine.execution_options(isolation_level="AUTOCOMMIT")
+        _isolate(patch, folder)
+
+
+@pytest.fixture(scope="session")
+def _template(_servers):
+    _, server = _servers
+    with server.connect() as db:
+        db.execute(sa.text("CREATE DATABASE migrated"))
+        # No test cuts the power, and waiting for the disk would slow every one of them.
+        db.execute(sa.text("ALTER SYSTEM SET fsync = off"))
+        db.execute(sa.text("SELECT pg_reload_conf()"))
+    engine = open_database(_url_of(server, "migrated"))
+    with engine.begin() as db:
+        migrate(db)
+    engine.dispose()
+    return "migrated"
+
+
+@pytest.fixture
+def database_url(_servers, _template):
+    """An empty, migrated database."""
+    _, server = _servers
+    name = f"test_{next(_database_numbers)}"
+    with server.connect() as db:
+        db.execute(sa.text(f"CREATE DATABASE {name} TEMPLATE {_template}"))
+    yield _url_of(server, name)
+    with server.connect() as db:
+        db.execute(sa.text(f"DROP DATABASE {name} WITH (FORCE)"))
+
+
+@pytest.fixture
+def engine(database_url):
+    engine = open_database(database_url)
+    yield engine
+    engine.dispose()
+
+
+@pytest.fixture
+def broker_url(_servers):
+    """An empty Redis."""
+    config, _ = _servers
+    url = config.broker_url.get_secret_value()
+    with redis.Redis.from_url(url) as client:
+        client.flushall()
+    return url
