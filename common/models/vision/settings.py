@@ -1,0 +1,43 @@
+"""The vision-language defender's section of the configuration."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+# These say how a version is run, not what it learned, so they may change after training.
+RUNTIME_FIELDS = frozenset(
+    {"intent_line", "max_text_chars", "batch_tokens", "device", "dtype", "gradient_checkpointing"}
+)
+
+
+class VisionSettings(BaseModel, frozen=True, extra="forbid"):
+    # A name on the Hugging Face Hub, or a folder.
+    model: str = Field("Qwen/Qwen3.5-9B", min_length=1)
+    lora_rank: int = Field(64, ge=1)
+    lora_alpha: int = Field(128, ge=1)
+
+    text_view: bool = True
+    pinyin_view: bool = True
+    image_view: bool = True
+
+    # Whether verdicts are served after an intent line. Both ways are trained regardless.
+    intent_line: bool = True
+    # The share of training texts that are answered without it.
+    brief_share: float = Field(0.25, gt=0, lt=1)
+
+    max_text_chars: int = Field(4000, ge=1)
+    response_tokens: int = Field(160, ge=32)
+    # Rows times their length in one forward pass. One text always goes, however long.
+    batch_tokens: int = Field(32_768, ge=1)
+
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    # "auto" is bfloat16 where the hardware computes in it.
+    dtype: Literal["auto", "bfloat16", "float32"] = "auto"
+    # Unset, it is on for a GPU and off for a CPU.
+    gradient_checkpointing: bool | None = None
+
+    @model_validator(mode="after")
+    def _has_a_view(self) -> Self:
+        if not (self.text_view or self.pinyin_view or self.image_view):
+            raise ValueError("switch on at least one of text_view, pinyin_view and image_view")
+        return self
