@@ -7,6 +7,7 @@ import sys
 import typer
 
 from common.errors import PaspError
+from pasp.commands import import_, init, setup, stack
 
 app = typer.Typer(
     help="A moderator for Chinese text that hardens itself by self-play.",
@@ -15,6 +16,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("init")(init.init)
+app.command("import")(import_.import_)
+app.command("up")(stack.up)
+app.command("down")(stack.down)
+app.command("setup")(setup.setup)
+app.command("secrets")(setup.secrets)
+app.command("fetch")(setup.fetch)
 
 
 @app.callback()

@@ -1,0 +1,211 @@
+"""Stores examples with their roles, all or nothing."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from hashlib import blake2b
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from common.domain.example import Example, Role
+from common.readers.examples import storable
+from common.readers.roles import Entry, Exclusion, Origin, identity, plan_roles
+from common.store.database import lock
+from common.store.tables import examples
+
+# With fewer test rows, a category's recall is uncertain by more than about 20 points.
+MIN_MEASURABLE_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Batch:
+    dataset: str
+    origin: Origin
+    examples: Sequence[Example]
+
+
+@dataclass
+class ImportReport:
+    """The counts are of this call; `totals` has all of the user's rows, by label and role."""
+
+    added: int = 0
+    known: int = 0
+    repeated: int = 0
+    relabelled: int = 0
+    protected: int = 0
+    conflicts: int = 0
+    overlaps: int = 0
+    superseded: int = 0
+    # Where the first few conflicts are, without their text.
+    conflict_places: list[str] = field(default_factory=list)
+    totals: dict[str, dict[str, int]] = field(default_factory=dict)
+
+    def notices(self) -> list[str]:
+        roles = sum(map(Counter, self.totals.values()), Counter[str]())
+        in_use = ", ".join(f"{roles[role]:,} {role}" for role in Role if roles[role])
+        lines = [
+            f"Imported {self.added:,} new rows"
+            + (f"; {self.known:,} were already there" if self.known else "")
+            + (f"; {self.repeated:,} were repeats" if self.repeated else "")
+            + (f". Your rows by role: {in_use}." if in_use else ".")
+        ]
+        counted = (
+            (self.relabelled, "texts now have the label given in this import."),
+            (
+                self.conflicts,
+                "rows have the same text but conflicting labels, and neither train nor measure "
+                f"({'; '.join(self.conflict_places)}). To resolve one, keep only its right "
+                "label in the file and run `pasp import FILE --relabel`.",
+            ),
+            (
+                self.overlaps,
+                "held-out rows overlap training data, as copies or near-duplicates, and are "
+                "kept out of evaluation.",
+            ),
+            (self.superseded, "starter rows resemble yours and are no longer used."),
+            (self.protected, "rows may involve minors and will never be rewritten or sent out."),
+        )
+        lines += [f"{count:,} {sentence}" for count, sentence in counted if count]
+        tested = {label: rows.get(Role.TEST, 0) for label, rows in self.totals.items()}
+        if small := [f"{label} ({n})" for label, n in tested.items() if n < MIN_MEASURABLE_ROWS]:
+            lines.append(
+                f"Too small to measure, with under {MIN_MEASURABLE_ROWS} test rows: "
+                f"{', '.join(small)}. Import more rows of these categories."
+            )
+        return lines
+
+
+@dataclass(frozen=True, slots=True)
+class _Row:
+    digest: bytes
+    entry: Entry
+    dataset: str
+    # Its position among the examples of its batch; 0 for a stored row.
+    number: int = 0
+
+
+def import_examples(
+    db: Connection, batches: Iterable[Batch], relabel: bool = False
+) -> ImportReport:
+    """With `relabel`, a text's label here replaces any other that is stored for it."""
+    lock(db, "import")
+    report = ImportReport()
+    given = _distinct(batches, report)
+    if relabel:
+        report.relabelled = _drop_outvoted(db, given)
+    known = set(db.scalars(sa.select(examples.c.digest).where(_among(given))))
+    new = [row for digest, row in given.items() if digest not in known]
+    report.added, report.known = len(new), len(known)
+    if new:
+        _add(db, new, report)
+    report.totals = _totals(db)
+    return report
+
+
+def _distinct(batches: Iterable[Batch], report: ImportReport) -> dict[bytes, _Row]:
+    rows: dict[bytes, _Row] = {}
+    for batch in batches:
+        dataset = storable(batch.dataset)
+        for number, given in enumerate(batch.examples, 1):
+            example = Example(storable(given.text), given.label, storable(given.context))
+            key = identity(example) + f"{batch.origin} {example.label}".encode()
+            digest = blake2b(key, digest_size=16).digest()
+            report.repeated += digest in rows
+            rows.setdefault(digest, _Row(digest, Entry(example, batch.origin), dataset, number))
+    return rows
+
+
+def _among(digests: Iterable[bytes]) -> sa.ColumnElement[bool]:
+    listed = sa.func.unnest(sa.literal(list(digests), ARRAY(sa.LargeBinary)))
+    return examples.c.digest.in_(sa.select(listed))
+
+
+def _stored(db: Connection) -> list[_Row]:
+    columns = examples.c["digest", "text", "label", "context", "origin", "role", "dataset"]
+    return [
+        _Row(digest, Entry(Example(text, label, context), origin, Role(role)), dataset)
+        for digest, text, label, context, origin, role, dataset in db.execute(
+            sa.select(*columns).order_by(examples.c.id)
+        )
+    ]
+
+
+def _drop_outvoted(db: Connection, given: dict[bytes, _Row]) -> int:
+    """Deletes the rows of each text whose one label in `given` differs from a stored one."""
+    labels: dict[bytes, set[str]] = {}
+    for row in given.values():
+        labels.setdefault(identity(row.entry.example), set()).add(row.entry.example.label)
+    stored = [(identity(r.entry.example), r) for r in _stored(db) if r.entry.origin != "starter"]
+    outvoted = {
+        key
+        for key, row in stored
+        if len(labels.get(key, ())) == 1 and row.entry.example.label not in labels[key]
+    }
+    doomed = [(key, row) for key, row in stored if key in outvoted]
+    db.execute(sa.delete(examples).where(_among(row.digest for _, row in doomed)))
+    # The model may have seen such a text under its old label, so it can measure nothing.
+    seen = {key for key, row in doomed if row.entry.origin == "train"}
+    for digest, row in given.items():
+        if identity(row.entry.example) in seen:
+            role = Role.TRAIN if row.entry.origin == "train" else Role.EXCLUDED
+            entry = Entry(row.entry.example, row.entry.origin, role)
+            given[digest] = _Row(digest, entry, row.dataset, row.number)
+    return len(outvoted)
+
+
+def _add(db: Connection, new: list[_Row], report: ImportReport) -> None:
+    from common.readers.minors import is_protected
+
+    stored = _stored(db)
+    # By digest, so that ids, and with them later plans, do not depend on the order of a file.
+    rows = stored + sorted(new, key=lambda row: row.digest)
+    plan = plan_roles([row.entry for row in rows])
+
+    if demoted := [rows[index].digest for index in plan.exclusions if index < len(stored)]:
+        db.execute(sa.update(examples).where(_among(demoted)).values(role=Role.EXCLUDED.value))
+    statement = (
+        "COPY examples (digest, text, context, label, dataset, origin, role, protected) FROM STDIN"
+    )
+    with db.connection.cursor() as cursor, cursor.copy(statement) as copy:  # type: ignore[attr-defined]
+        for row, role in zip(rows[len(stored) :], plan.roles[len(stored) :], strict=True):
+            example, origin = row.entry.example, row.entry.origin
+            protected = is_protected(example)
+            report.protected += protected and origin != "starter"
+            values = (example.text, example.context, example.label, row.dataset, origin)
+            copy.write_row((row.digest, *values, str(role), protected))
+
+    reasons = Counter(
+        reason
+        for index, reason in plan.exclusions.items()
+        if rows[index].entry.origin != "starter" or reason is Exclusion.SUPERSEDED
+    )
+    report.conflicts, report.overlaps = reasons[Exclusion.CONFLICT], reasons[Exclusion.OVERLAP]
+    report.superseded = reasons[Exclusion.SUPERSEDED]
+    report.conflict_places = _places(
+        rows[index] for index, reason in plan.exclusions.items() if reason is Exclusion.CONFLICT
+    )
+
+
+def _places(conflicting: Iterable[_Row]) -> list[str]:
+    sides: dict[bytes, list[str]] = {}
+    for row in sorted(conflicting, key=lambda row: (row.number == 0, row.dataset, row.number)):
+        if row.entry.origin != "starter":
+            place = f"text {row.number} of" if row.number else "an earlier import of"
+            side = f"{row.entry.example.label} in {place} {row.dataset}"
+            sides.setdefault(identity(row.entry.example), []).append(side)
+    return [" but ".join(both[:3]) for both in list(sides.values())[:5]]
+
+
+def _totals(db: Connection) -> dict[str, dict[str, int]]:
+    counts = (
+        sa.select(examples.c.label, examples.c.role, sa.func.count())
+        .where(examples.c.origin != "starter")
+        .group_by(examples.c.label, examples.c.role)
+        .order_by(examples.c.label, examples.c.role)
+    )
+    totals: dict[str, dict[str, int]] = {}
+    for label, role, count in db.execute(counts):
+        totals.setdefault(label, {})[role] = count
+    return totals
