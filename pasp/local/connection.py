@@ -1,6 +1,5 @@
 """Reaching the database and the broker, embedded or configured."""
 
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -34,7 +33,7 @@ def connected() -> Iterator[tuple[Config, Engine]]:
 def _using(servers: Sequence[Server]) -> Iterator[dict[str, SecretStr]]:
     with interruptible():
         try:
-            with processes.registered(f"client-{uuid.uuid4().hex}"):
+            with processes.registered("client"):
                 with processes.control_lock():
                     ensure_running(servers)
                     urls = {server.setting: SecretStr(server.url()) for server in servers}

@@ -27,10 +27,10 @@ def rotate_log(name: str) -> None:
         os.truncate(path, 0)
 
 
-def log_ending(name: str) -> str:
+def log_ending(name: str, lines: int = 15) -> str:
     """The last lines of a log, to close an error message."""
-    lines = _last_bytes(log_path(name), 4096).decode(errors="replace").splitlines()[-15:]
-    return "\n  ".join([f"The end of {log_path(name)}:", *lines])
+    ending = _last_bytes(log_path(name), 4096).decode(errors="replace").splitlines()[-lines:]
+    return "\n  ".join([f"The end of {log_path(name)}:", *ending])
 
 
 def _last_bytes(path: Path, count: int) -> bytes:

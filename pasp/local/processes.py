@@ -10,8 +10,9 @@ import signal
 import subprocess
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,9 +21,10 @@ from filelock import FileLock
 
 from common.config import home_dir
 from pasp.local.logs import open_log
+from pasp.local.signals import uninterrupted
 
 
-def _run_dir() -> Path:
+def run_dir() -> Path:
     folder = home_dir() / "run"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
@@ -30,7 +32,7 @@ def _run_dir() -> Path:
 
 def control_lock() -> FileLock:
     """Held while deciding to start or stop anything."""
-    return FileLock(_run_dir() / "control.lock")
+    return FileLock(run_dir() / "control.lock")
 
 
 def is_running(name: str) -> bool:
@@ -56,20 +58,24 @@ def running(pattern: str = "*") -> dict[str, int]:
 
 @contextmanager
 def _claimed(name: str) -> Iterator[IO[str]]:
-    with (_run_dir() / f"{name}.pid").open("w") as record:
+    with (run_dir() / f"{name}.pid").open("w") as record:
         fcntl.flock(record, fcntl.LOCK_EX)
         yield record
 
 
 @contextmanager
-def registered(name: str) -> Iterator[None]:
-    """Lists this process as `name`."""
-    with _claimed(name) as record:
-        print(os.getpid(), file=record, flush=True)
-        try:
-            yield
-        finally:
-            Path(record.name).unlink(missing_ok=True)
+def registered(role: str) -> Iterator[None]:
+    """Lists this process under `ROLE-*`, which any number of processes may share."""
+    name = f"{role}-{uuid.uuid4().hex}"
+    with ExitStack() as stack:
+        with control_lock():
+            for path in run_dir().glob(f"{role}-*.pid"):
+                if not is_running(path.stem):
+                    path.unlink(missing_ok=True)
+            record = stack.enter_context(_claimed(name))
+            stack.callback(Path(record.name).unlink, missing_ok=True)
+            print(os.getpid(), file=record, flush=True)
+        yield
 
 
 def spawn(
@@ -77,7 +83,7 @@ def spawn(
 ) -> subprocess.Popen[bytes]:
     """Starts `command` as `name`, which must not be running, with its output in a log."""
     options.setdefault("stdin", subprocess.DEVNULL)
-    with _claimed(name) as record, open_log(name) as log:
+    with uninterrupted(), _claimed(name) as record, open_log(name) as log:
         process = subprocess.Popen(
             command, stdout=log, stderr=log, pass_fds=(record.fileno(), *pass_fds), **options
         )

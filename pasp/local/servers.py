@@ -60,9 +60,13 @@ class Server(ABC):
     @abstractmethod
     def _answers(self) -> bool: ...
 
+    def serves(self, url: str) -> bool:
+        return self._file("port").exists() and url == self.url()
+
     def start(self) -> None:
         """Keeps the last port if it can, so that processes that know it reconnect."""
         if not processes.is_running(self.name):
+            self._file("port").parent.mkdir(mode=0o700, exist_ok=True)
             port = _free_port(self._port()) or _free_port(0)
             credentials.write_file(self._file("port"), str(port))
             self._spawn()
@@ -79,9 +83,7 @@ class Server(ABC):
         processes.stop([self.name], grace_seconds=10, ask=self.stop_signal)
 
     def _file(self, suffix: str) -> Path:
-        folder = home_dir() / "secrets"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return folder / f"{self.name}_{suffix}"
+        return home_dir() / "secrets" / f"{self.name}_{suffix}"
 
     def _port(self) -> int:
         return int(self._file("port").read_text()) if self._file("port").exists() else 0

@@ -12,9 +12,14 @@ def interruptible() -> AbstractContextManager[None]:
     return _handled_by(signal.default_int_handler)
 
 
-def uninterrupted() -> AbstractContextManager[None]:
-    """For cleaning up, which a second Ctrl-C must not cut short."""
-    return _handled_by(lambda *_: None)
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Holds back a request to stop until the block ends: a second Ctrl-C cannot cut it short."""
+    received: list[int] = []
+    with _handled_by(lambda number, _: received.append(number)):
+        yield
+    if received:
+        signal.raise_signal(received[0])
 
 
 @contextmanager

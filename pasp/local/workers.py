@@ -1,0 +1,145 @@
+"""One process for each service, restarted when it dies and never outliving its launcher."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from common.config import Config, home_dir
+from common.errors import PaspError
+from pasp.local import processes
+from pasp.local.logs import log_ending, log_path, rotate_log
+from pasp.local.servers import SERVERS, ensure_running
+from pasp.local.signals import interruptible, uninterrupted
+
+log = logging.getLogger(__name__)
+
+SERVICES = ("attacker", "judge", "defender", "learner", "coordinator")
+SINGLE_THREADED = ("attacker", "judge", "coordinator")
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+# -P keeps the caller's folder, which may have its own `common`, off the import path.
+WORKER_COMMAND = (sys.executable, "-P", "-m", "pasp", "worker")
+EARLY_SECONDS = 30
+MAX_EARLY_DEATHS = 3
+# A job that is cut short is claimed again, so there is no need to wait for a long one.
+STOP_SECONDS = 2
+
+
+def _alive_file(service: str) -> Path:
+    return processes.run_dir() / f"{service}.alive"
+
+
+def silent_services() -> list[str]:
+    """The services that are not running, or have shown no sign of life since they started."""
+    return [s for s in SERVICES if not (processes.is_running(s) and _alive_file(s).exists())]
+
+
+class _Worker:
+    def __init__(self, service: str, environment: dict[str, str]) -> None:
+        if service in SINGLE_THREADED:
+            environment = dict.fromkeys(THREAD_VARIABLES, "1") | environment
+        _alive_file(service).unlink(missing_ok=True)
+        self.started_at = time.monotonic()
+        # The guard kills its process group when its input closes, even if we die by SIGKILL.
+        # Being a group of its own also keeps a terminal's Ctrl-C away from the worker.
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", "read -r _; kill -KILL 0"], stdin=subprocess.PIPE, process_group=0
+        )
+        self.process = processes.spawn(
+            service,
+            [*WORKER_COMMAND, service],
+            env=environment | {"PASP_ALIVE_FILE": str(_alive_file(service))},
+            process_group=self._guard.pid,
+        )
+
+    def kill_group(self) -> None:
+        self._guard.communicate()
+
+
+class Supervisor:
+    """Starts what is missing. Workers of another launcher are left to it while it lives."""
+
+    def __init__(self, config: Config, endless: bool) -> None:
+        self._urls = {
+            server: url.get_secret_value()
+            for server in SERVERS
+            if (url := getattr(config, server.setting))
+        }
+        self._embedded = [server for server, url in self._urls.items() if server.serves(url)]
+        self._environment = {
+            **os.environ,
+            **{f"PASP_{server.setting.upper()}": url for server, url in self._urls.items()},
+            "PASP_HOME": str(home_dir()),
+            "PASP_COORDINATOR__ENDLESS": str(endless).lower(),
+        }
+        self._workers: dict[str, _Worker] = {}
+        self._early_deaths: Counter[str] = Counter()
+
+    def check(self) -> None:
+        """Restarts whatever has died. Raises PaspError if that does not help."""
+        with processes.control_lock():
+            self._revive_servers()
+            for service, worker in list(self._workers.items()):
+                if worker.process.returncode is not None:
+                    self._bury(service)
+            for service in SERVICES:
+                if service not in self._workers and not processes.is_running(service):
+                    with uninterrupted():
+                        self._workers[service] = _Worker(service, self._environment)
+            for name in processes.running():
+                rotate_log(name)
+
+    def stop(self) -> None:
+        with uninterrupted():
+            ours = [s for s, worker in self._workers.items() if worker.process.returncode is None]
+            processes.stop(ours, STOP_SECONDS)
+            for worker in self._workers.values():
+                worker.kill_group()
+                worker.process.wait()
+
+    def _revive_servers(self) -> None:
+        if dead := [server for server in self._embedded if not processes.is_running(server.name)]:
+            log.warning("Restarting %s.", " and ".join(server.name for server in dead))
+            ensure_running(dead)
+            self._early_deaths.clear()  # they may have been the server's fault
+        for server in self._embedded:
+            if not server.serves(self._urls[server]):
+                raise PaspError(f"Another program took the port of {server.name}. Start again.")
+
+    def _bury(self, service: str) -> None:
+        worker = self._workers.pop(service)
+        worker.kill_group()
+        status = worker.process.returncode
+        early = time.monotonic() - worker.started_at < EARLY_SECONDS
+        if early and status not in (-signal.SIGKILL, -signal.SIGTERM):
+            self._early_deaths[service] += 1
+        else:
+            self._early_deaths[service] = 0
+        if self._early_deaths[service] >= MAX_EARLY_DEATHS:
+            raise PaspError(f"The {service} keeps stopping as it starts. {log_ending(service)}")
+        log.warning("Restarting the %s (status %s; see %s).", service, status, log_path(service))
+
+
+@contextmanager
+def services_running(config: Config, endless: bool) -> Iterator[Supervisor]:
+    """Runs every service of this home. The caller calls `check()` about twice a second."""
+    with interruptible(), processes.registered("launcher"):
+        supervisor = Supervisor(config, endless)
+        try:
+            supervisor.check()
+            yield supervisor
+        finally:
+            supervisor.stop()
+
+
+def process_ids() -> dict[str, int]:
+    """The running services and embedded servers of this home."""
+    names = {*SERVICES, *(server.name for server in SERVERS)}
+    return {name: pid for name, pid in processes.running().items() if name in names}

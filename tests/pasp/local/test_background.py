@@ -1,0 +1,43 @@
+import sys
+
+import pytest
+
+from common.errors import PaspError
+from pasp.local import background, process_ids, processes
+from pasp.local.workers import SERVICES
+
+
+def test_the_stack_starts_once_and_stops_completely(monkeypatch, launcher_command):
+    monkeypatch.setattr(background, "LAUNCHER_COMMAND", (*launcher_command, "supervise"))
+    background.start_in_background()
+    pids = process_ids()
+    assert set(pids) == {*SERVICES, "postgres", "redis"}
+    background.start_in_background()
+    assert process_ids() == pids
+    assert background.stop_everything()
+    assert processes.running() == {}
+    assert not background.stop_everything()
+
+
+def test_a_stack_that_cannot_start_is_reported_with_its_log(monkeypatch):
+    monkeypatch.setattr(background, "LAUNCHER_COMMAND", (sys.executable, "-c", "exit('no room')"))
+    with pytest.raises(PaspError, match=r"(?s)did not start.*no room"):
+        background.start_in_background()
+
+
+def test_a_stack_that_stays_silent_is_reported_and_stopped(monkeypatch):
+    monkeypatch.setattr(background, "LAUNCHER_COMMAND", ("sleep", "600"))
+    monkeypatch.setattr(background, "HEALTHY_SECONDS", 0.1)
+    with pytest.raises(PaspError, match="No sign of life from the attacker"):
+        background.start_in_background()
+    assert processes.running() == {}
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_stopping_reaches_a_foreground_launcher_and_its_leftovers(launch, killed):
+    launcher = launch("supervise")
+    if killed:
+        launcher.kill()
+    assert background.stop_everything()
+    assert processes.running() == {}
+    assert launcher.wait(30) != 0
