@@ -1,0 +1,188 @@
+"""Checks docker-compose.yml without an engine, by running its commands as local processes."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+from common.assets import conda_prefix
+from common.store.tables import versions
+from pasp.local import connected
+from pasp.local.processes import wait_until
+from pasp.local.servers import POSTGRES_SETTINGS, programs_dir
+from pasp.local.workers import SERVICES
+
+ROOT = Path(__file__).parents[1]
+LONG_RUNNING = ("postgres", "redis", "api", *SERVICES)
+# The folders that the Dockerfile makes for the image's user.
+WRITABLE = re.search(r"install -d .* -m 755 (.+)", (ROOT / "Dockerfile").read_text())[1].split()
+
+
+def resolved_services(folder, **variables):
+    """The services as docker-compose reads them, away from the developer's own env files."""
+    program = conda_prefix("compose", ("docker-compose",)) / "bin" / "docker-compose"
+    shutil.copy(ROOT / "docker-compose.yml", folder)
+    command = [program, "--profile", "*", "config", "--format", "json"]
+    printed = subprocess.check_output(command, cwd=folder, env={"HOME": folder, **variables})
+    return json.loads(printed.replace(b"$$", b"$"))["services"]
+
+
+@pytest.fixture(scope="module")
+def services(tmp_path_factory):
+    return resolved_services(tmp_path_factory.mktemp("compose"))
+
+
+def test_only_the_api_is_published_and_only_on_loopback(services):
+    published = [(n, p["host_ip"]) for n, s in services.items() for p in s.get("ports", [])]
+    assert published == [("api", "127.0.0.1")]
+
+
+def test_a_variable_publishes_the_api_elsewhere(tmp_path):
+    api = resolved_services(tmp_path, PASP_API_BIND="192.0.2.7", PASP_API_PORT="9000")["api"]
+    assert [(p["host_ip"], p["published"]) for p in api["ports"]] == [("192.0.2.7", "9000")]
+
+
+def test_no_service_runs_as_root_or_logs_without_bound(services):
+    for service in services.values():
+        assert service["user"].split(":")[0] not in ("root", "0")
+        assert service["logging"]["options"]["max-size"]
+
+
+@pytest.mark.parametrize("name", LONG_RUNNING)
+def test_a_long_running_service_is_checked_and_restarted(services, name):
+    assert services[name]["healthcheck"]["test"]
+    assert services[name]["restart"] == "unless-stopped"
+
+
+def test_the_api_waits_for_neither_postgres_nor_redis(services):
+    assert list(services["api"]["depends_on"]) == ["secrets"]
+
+
+def test_every_volume_of_the_pasp_image_is_a_folder_that_its_user_owns(services):
+    ours = [service for service in services.values() if service["image"].startswith("pasp")]
+    assert {volume["target"] for service in ours for volume in service["volumes"]} == {*WRITABLE}
+
+
+def test_postgres_has_the_settings_of_the_embedded_server(services):
+    flags = [f"--{name}={value}" for name, value in POSTGRES_SETTINGS.items()]
+    assert services["postgres"]["command"] == ["postgres", *flags]
+
+
+class Deployment(ExitStack):
+    """Runs the services' own commands, with folders for volumes and free ports for fixed ones."""
+
+    def __init__(self, services, folder):
+        super().__init__()
+        self.services, self.folder, self.processes = services, folder, {}
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.ports = {"8000": str(probe.getsockname()[1])}
+
+    def volume(self, name):
+        path = self.folder / "volumes" / name
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def localized(self, name, words):
+        mounts = {path: self.volume(f"{name}-own{path}") for path in WRITABLE}
+        mounts |= {v["target"]: self.volume(v["source"]) for v in self.services[name]["volumes"]}
+        local = {**mounts, **self.ports}
+        pattern = "|".join(rf"(?<![\w/]){re.escape(text)}\b" for text in local)
+        return [re.sub(pattern, lambda found: str(local[found[0]]), word) for word in words]
+
+    def environment(self, name):
+        own = self.services[name].get("environment", {})
+        path = f"{Path(sys.executable).parent}:{programs_dir()}:{os.environ['PATH']}"
+        localized = dict(zip(own, self.localized(name, own.values()), strict=True))
+        return {**os.environ, "PATH": path, **localized}
+
+    def start(self, name):
+        command = self.localized(name, self.services[name]["command"])
+        process = subprocess.Popen(command, env=self.environment(name), cwd=self.folder)
+        self.callback(process.wait)
+        self.callback(process.kill)
+        self.processes[name] = process
+        return process
+
+    def is_healthy(self, name):
+        kind, *command = self.localized(name, self.services[name]["healthcheck"]["test"])
+        shell = ["/bin/sh", "-c"] if kind == "CMD-SHELL" else []
+        options = {"env": self.environment(name), "capture_output": True}
+        return subprocess.run([*shell, *command], **options).returncode == 0
+
+    def wait_for(self, condition):
+        def holds():
+            ended = {name: p.returncode for name, p in self.processes.items() if p.poll()}
+            assert not ended
+            return condition() or time.sleep(0.5)
+
+        assert wait_until(holds, 600)
+
+    def moderate(self, text):
+        key = (self.volume("secrets") / "pasp_api_key").read_text()
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{self.ports['8000']}/v1/moderate",
+            json.dumps({"items": [{"text": text}]}).encode(),
+            {"Authorization": f"Bearer {key}", "Content-Type": "application/json"},
+        )
+        with urllib.request.urlopen(request, timeout=60) as reply:
+            return json.load(reply)["results"][0]
+
+
+def start_servers(deployment, servers, home):
+    """Local servers with the generated passwords, in place of the hosts postgres and redis."""
+    secrets = deployment.volume("secrets")
+    (home / "secrets").mkdir()
+    for name in ("postgres_password", "redis_password"):
+        shutil.copy(secrets / name, home / "secrets")
+    config, engine = servers.enter_context(connected())
+    for setting, host, port in ("database_url", "postgres", 5432), ("broker_url", "redis", 6379):
+        local_port = sa.make_url(getattr(config, setting).get_secret_value()).port
+        deployment.ports[str(port)] = str(local_port)
+        file = secrets / f"pasp_{setting}"
+        file.chmod(0o600)
+        file.write_text(file.read_text().replace(f"@{host}:{port}/", f"@127.0.0.1:{local_port}/"))
+    return engine
+
+
+def newest_generation(engine):
+    with engine.connect() as db:
+        return db.scalar(sa.select(sa.func.coalesce(sa.func.max(versions.c.generation), -1)))
+
+
+def test_the_services_play_and_answer_from_the_files_own_commands(services, tmp_path, home):
+    with ExitStack() as servers, Deployment(services, tmp_path) as deployment:
+        assert deployment.start("secrets").wait() == 0
+        engine = start_servers(deployment, servers, home)
+        assert [name for name in LONG_RUNNING if deployment.is_healthy(name)] == [
+            "postgres",
+            "redis",
+        ]
+
+        deployment.start("api")
+        assert deployment.start("setup").wait() == 0
+        for name in SERVICES:
+            deployment.start(name)
+        deployment.wait_for(lambda: newest_generation(engine) >= 1)
+        deployment.wait_for(lambda: all(map(deployment.is_healthy, LONG_RUNNING)))
+        verdict = deployment.moderate("今天天气不错，一起去公园散步吧")
+        assert verdict["action"] == "pass"
+
+        for name in ("api", *SERVICES):
+            stopping = deployment.processes.pop(name)
+            stopping.kill()
+            stopping.wait()
+        servers.close()
+        assert not any(map(deployment.is_healthy, ("postgres", "redis", "api")))
+        deployment.start("api")
+        deployment.wait_for(lambda: deployment.is_healthy("api"))
+        assert deployment.moderate("今天天气不错，一起去公园散步吧")["action"] == "pass"
