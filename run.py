@@ -26,6 +26,9 @@ OLDEST_PYTHON = (3, 11)
 EXTRAS = ("generative", "endpoints")
 CPU_TORCH = "torch==2.13.0+cpu"
 CPU_TORCH_INDEX = "https://download.pytorch.org/whl/cpu"
+PACKAGES = ("pasp", "services", "common")
+# Half of all installed source. What is used of it gets compiled on first import.
+RARELY_IMPORTED = ("tests", "testing", "transformers/models", "_inductor", "sympy", "networkx")
 
 
 def fail(message: str) -> NoReturn:
@@ -48,8 +51,7 @@ def succeeds(*command: str, quiet: bool = False) -> bool:
 
 
 def pip_install(*arguments: str, quiet: bool = False) -> bool:
-    # Byte-code is cached on first import instead: compiling all of torch doubles the time.
-    options = ("--quiet", "--no-compile", "--no-input", "--disable-pip-version-check")
+    options = ("-qq", "--no-compile", "--no-input", "--disable-pip-version-check")
     return succeeds(PYTHON, "-m", "pip", "install", *options, *arguments, quiet=quiet)
 
 
@@ -77,6 +79,15 @@ def install(extras: tuple[str, ...]) -> None:
     install_cpu_torch()
     if not pip_install("--editable", f"{ROOT}[{','.join(extras)}]"):
         fail("pip could not install pasp; its message is above. Mend that and run this again.")
+    compile_byte_code()
+
+
+def compile_byte_code() -> None:
+    """Lets commands start fast. pip's own compiling uses one core, and skips nothing."""
+    folders = [*VENV.glob("lib/*/site-packages"), *(ROOT / name for name in PACKAGES)]
+    skipped = f"/site-packages/(.*/)?({'|'.join(RARELY_IMPORTED)})/"
+    # A file that fails here is some package's template or example, and is never imported.
+    succeeds(PYTHON, "-m", "compileall", "-j0", "-x", skipped, *map(str, folders), quiet=True)
 
 
 def ensure_installed(extras: tuple[str, ...]) -> None:
