@@ -17,7 +17,7 @@ _TEXT = (
 )
 _LABEL = (
     "label 标签 標籤 类别 類別 违规类型 违规类别 风险类别 riskcategory "
-    "category labels 分类 分類 class 标注 审核结果"
+    "category labels 分类 分類 class 标注 审核结果 inputlabel"
 )
 _CONTEXT = "context 上下文 上文 语境"
 

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,9 @@ from typing import BinaryIO, TextIO
 from common.errors import PaspError
 from common.readers.records import MAX_ROW_CHARS, BadRow, row_too_long
 
+log = logging.getLogger(__name__)
+
+# In order of preference: bytes are seldom valid UTF-8 by chance.
 ENCODINGS = ["utf_8", "gb18030", "utf_16"]
 _SAMPLE_BYTES = 2**15
 
@@ -52,11 +56,17 @@ def numbered_lines(stream: TextIO, name: str) -> Iterator[tuple[int, str]]:
 def _detect(file: BinaryIO, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    # Disguised text looks like noise, so no amount of noise rules an encoding out.
-    match = from_bytes(_sample(file), cp_isolation=ENCODINGS, threshold=float("inf")).best()
-    if match is None:
+    # Disguised text looks like noise, so the library's noise scores must decide nothing: they
+    # take one in a hundred short UTF-8 adverts for GB18030.
+    matches = from_bytes(
+        _sample(file), cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
+    )
+    if not matches:
         raise _undecodable(file, name, ENCODINGS)
-    return match.encoding
+    encoding = min((match.encoding for match in matches), key=ENCODINGS.index)
+    if encoding == "gb18030":
+        log.info("%s is read as GB18030. If it is not, name its encoding with --encoding.", name)
+    return encoding
 
 
 def _sample(file: BinaryIO) -> bytes:

@@ -31,18 +31,24 @@ def filled(cells: list[Any]) -> int:
 
 def find_header(head: Head, options: ReadOptions) -> int | None:
     """The index of the row that names a text column. Rows above it are a title."""
-    best: tuple[int, int] | None = None
+    candidates = []
     for index, (_, cells) in enumerate(head):
-        columns = find_columns(headings(cells[:MAX_COLUMNS]), options)
+        names = headings(cells[:MAX_COLUMNS])
+        columns = find_columns(names, options)
+        if columns.text and columns.label:
+            return index
         if not columns.text:
             continue
-        if columns.label:
-            return index
-        # Below a row as wide as itself, a row is data that happens to read "text".
-        above = max((filled(row) for _, row in head[:index]), default=0)
-        if filled(cells) > above and (best is None or filled(cells) > best[1]):
-            best = index, filled(cells)
-    return best[0] if best else None
+        # Further down, it may be data that happens to read "text".
+        set_apart = index < 2 or _ends_a_title(head[index - 1][1])
+        wordy = filled(cells) > 1 and not any(name.isdecimal() for name in names)
+        if options.text_column or index == 0 or wordy or (set_apart and filled(cells) == 1):
+            candidates.append(index)
+    return max(candidates, key=lambda index: filled(head[index][1]), default=None)
+
+
+def _ends_a_title(cells: list[Any]) -> bool:
+    return is_blank(cells) or str(cells[0]).startswith("# ")
 
 
 def grid_records(head: Head, cells: Cells, name: str, options: ReadOptions) -> Records:

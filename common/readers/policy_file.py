@@ -21,6 +21,9 @@ from common.readers.table import open_seekable
 MAX_POLICY_CHARS = 200_000
 MAX_CATEGORIES = 100
 
+# Pasted from a web page or typed in a Chinese input method, where YAML needs plain spaces.
+_ODD_SPACES = re.compile(r"(?:^|(?<=[-:]))[ \xa0\u3000]+", re.MULTILINE)
+
 
 def _percent(value: Any) -> Any:
     if isinstance(value, str) and value.strip().endswith(("%", "％")):
@@ -105,7 +108,7 @@ def parse_policy(text: str, name: str) -> Policy:
     if len(text) > MAX_POLICY_CHARS:
         raise PaspError(f"{name} is over {MAX_POLICY_CHARS:,} characters long. Shorten its rules.")
     try:
-        document = yaml.load(text, _Loader)
+        document = yaml.load(_ODD_SPACES.sub(lambda spaces: " " * len(spaces[0]), text), _Loader)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{name}, line {mark.line + 1}" if mark else name

@@ -9,6 +9,7 @@ from common.errors import PaspError
 MAX_ROW_CHARS = 1_000_000
 MAX_NESTING = 32
 MAX_COLUMNS = 2_000
+EXCEL_ROWS = 1_048_576
 
 # Rows of a grid, each with the line on which it starts.
 Cells = Iterator[tuple[int, list[Any]]]

@@ -66,7 +66,7 @@ class Table:
         records, self._records = self._records or self._open(), None
         # JSON rows may differ in their keys.
         shapes: dict[tuple[str, ...], tuple[str, Any, Any]] = {}
-        fields: dict[Any, Any] = {}
+        fields: dict[str, Any] = {}
         for line, fields in records.rows:
             shape = tuple(fields)
             if (keys := shapes.get(shape)) is None:
@@ -97,7 +97,8 @@ class Table:
             return json_records(stream, self.name, self._suffix)
         return delimited_records(stream, self.name, self._suffix, self._options)
 
-    def _keys(self, shape: tuple[str, ...], where: str) -> tuple[str, str | None, str | None]:
+    def _keys(self, shape: tuple[str, ...], where: str) -> tuple[str, Any, Any]:
+        """The keys of the text, the label and the context; None for one that is absent."""
         columns = find_columns(shape, self._options)
         if not columns.text and self.header and len(shape) < len(self.header):
             raise PaspError(

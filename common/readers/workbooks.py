@@ -16,11 +16,10 @@ from openpyxl.utils.escape import unescape
 from common.errors import PaspError
 from common.readers.grids import HEAD_ROWS, find_header, grid_records, is_blank
 from common.readers.options import ReadOptions
-from common.readers.records import MAX_ROW_CHARS, Cells, Records, excerpt, row_too_long
+from common.readers.records import EXCEL_ROWS, MAX_ROW_CHARS, Cells, Records, excerpt, row_too_long
 
 log = logging.getLogger(__name__)
 
-EXCEL_ROWS = 1_048_576
 MAX_EXPANSION = 200
 # Any workbook may unpack to this much, however well it was compressed.
 FREE_BYTES = 16 * 2**20

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from typing import Any
 
+import psycopg
 import sqlalchemy as sa
 from sqlalchemy import Connection
 from sqlalchemy.dialects.postgresql import ARRAY
@@ -13,6 +15,7 @@ from common.domain.example import Example, Role
 from common.readers.examples import storable
 from common.readers.roles import Entry, Exclusion, Origin, identity, plan_roles
 from common.store.database import lock
+from common.store.policies import current_policy
 from common.store.tables import examples
 
 # With fewer test rows, a category's recall is uncertain by more than about 20 points.
@@ -165,16 +168,14 @@ def _add(db: Connection, new: list[_Row], report: ImportReport) -> None:
 
     if demoted := [rows[index].digest for index in plan.exclusions if index < len(stored)]:
         db.execute(sa.update(examples).where(_among(demoted)).values(role=Role.EXCLUDED.value))
-    statement = (
-        "COPY examples (digest, text, context, label, dataset, origin, role, protected) FROM STDIN"
-    )
-    with db.connection.cursor() as cursor, cursor.copy(statement) as copy:  # type: ignore[attr-defined]
-        for row, role in zip(rows[len(stored) :], plan.roles[len(stored) :], strict=True):
-            example, origin = row.entry.example, row.entry.origin
-            protected = is_protected(example)
-            report.protected += protected and origin != "starter"
-            values = (example.text, example.context, example.label, row.dataset, origin)
-            copy.write_row((row.digest, *values, str(role), protected))
+    values = []
+    for row, role in zip(rows[len(stored) :], plan.roles[len(stored) :], strict=True):
+        example, origin = row.entry.example, row.entry.origin
+        protected = is_protected(example)
+        report.protected += protected and origin != "starter"
+        content = (example.text, example.context, example.label)
+        values.append((row.digest, *content, row.dataset, origin, str(role), protected))
+    _copy(db, values)
 
     reasons = Counter(
         reason
@@ -186,6 +187,20 @@ def _add(db: Connection, new: list[_Row], report: ImportReport) -> None:
     report.conflict_places = _places(
         rows[index] for index, reason in plan.exclusions.items() if reason is Exclusion.CONFLICT
     )
+
+
+def _copy(db: Connection, values: Iterable[tuple[object, ...]]) -> None:
+    statement = (
+        "COPY examples (digest, text, context, label, dataset, origin, role, protected) FROM STDIN"
+    )
+    connection: Any = db.connection.driver_connection
+    try:
+        with connection.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in values:
+                copy.write_row(row)
+    except psycopg.OperationalError as error:
+        # SQLAlchemy has no COPY, so its callers would not know the driver's error.
+        raise sa.exc.OperationalError(statement, None, error) from error
 
 
 def _places(conflicting: Iterable[_Row]) -> list[str]:
@@ -208,4 +223,6 @@ def _totals(db: Connection) -> dict[str, dict[str, int]]:
     totals: dict[str, dict[str, int]] = {}
     for label, role, count in db.execute(counts):
         totals.setdefault(label, {})[role] = count
+    if totals and (policy := current_policy(db)):
+        totals |= {c.id: {} for c in policy.categories if c.enabled and c.id not in totals}
     return totals

@@ -17,12 +17,11 @@ import msgspec
 from common.domain.verdict import Evidence, Verdict
 from common.errors import PaspError
 from common.readers.decoding import without_surrogates
-from common.readers.records import MAX_COLUMNS, BadRow
+from common.readers.records import EXCEL_ROWS, MAX_COLUMNS, BadRow
 from common.readers.table import Row, Table
 
 Chunks = Iterable[Sequence[tuple[Row, Verdict]]]
 
-EXCEL_ROWS = 1_048_576
 EXCEL_CELL_UNITS = 32_767
 # Excel shows a longer number as 1.2E+11, and from 16 digits on it drops some.
 _LARGEST_NUMBER = 10**11
