@@ -97,6 +97,8 @@ def tiny_model_folder(architecture: str, folder: Path) -> Path:
         model = transformers.AutoModelForImageTextToText.from_config(
             _config(architecture, tokenizer)
         )
+    # The head is frozen in training, so its scale bounds how sure an adapter can make an answer.
+    model.lm_head.weight.data *= 3
     # Real checkpoints carry such defaults, and a rollout must ignore them.
     model.generation_config.update(do_sample=True, temperature=0.1, top_k=1)
     model.save_pretrained(folder)
@@ -135,7 +137,6 @@ def _config(architecture, tokenizer):
         "num_attention_heads": 2,
         "num_key_value_heads": 1,
         "pad_token_id": tokenizer.pad_token_id,
-        # Large enough for a small adapter to make the answers confident.
         "initializer_range": 0.2,
     }
     vision = {"hidden_size": 16, "intermediate_size": 32}

@@ -18,6 +18,7 @@ from peft import (
     get_peft_model_state_dict,
     set_peft_model_state_dict,
 )
+from peft.tuners.lora import Linear as LoraLinear
 from peft.utils import SAFETENSORS_WEIGHTS_NAME
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
@@ -56,7 +57,7 @@ class Base:
         self._trained: dict[str, list[nn.Parameter]] = {}
         self._dropped: list[str] = []
         # It applies only while the decoder is in training mode.
-        self.decoder.gradient_checkpointing_enable(
+        self.decoder.activation_checkpointing_enable(
             {"use_reentrant": False, "context_fn": self._checkpoint_contexts}
         )
         self.decoder.disable_input_require_grads()
@@ -72,6 +73,7 @@ class Base:
             torch.default_generator.manual_seed(seed)
             if self.peft is None:
                 self.peft = get_peft_model(self.model, config, adapter_name=name)
+                self._multiply_in_base_dtype()
             else:
                 self.peft.add_adapter(name, config)
             self._activate(name)
@@ -108,6 +110,19 @@ class Base:
         for weights in self._trained.values():
             for weight in weights:
                 weight.requires_grad_()
+
+    def _multiply_in_base_dtype(self) -> None:
+        """LoRA weights stay float32 for the optimiser, but multiplying in it doubles a step.
+
+        Autocast over the whole model would also round what recurrent layers keep in float32.
+        """
+        if self.model.dtype == torch.float32:
+            return
+        for layer in self.decoder.modules():
+            if isinstance(layer, LoraLinear):
+                autocast = torch.autocast(self.device.type, self.model.dtype, cache_enabled=False)
+                layer.cast_input_dtype_enabled = False
+                layer.forward = autocast(layer.forward)  # type: ignore[method-assign]
 
     def _checkpoint_contexts(self) -> tuple[AbstractContextManager, AbstractContextManager]:
         # By the time that a layer is recomputed, the reference may have become active.

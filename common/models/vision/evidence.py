@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
+from pypinyin import Style, pinyin
 
 from common.domain.verdict import Evidence
 from common.views.pinyin import content_of, pinyin_view
@@ -42,7 +43,8 @@ def by_sound(text: str, intent: str) -> list[Evidence]:
     for phrase in map(pinyin_view, _CLAUSE_BREAK.split(intent)):
         units += [*phrase.units, ""]
         sounds += [*phrase.sounds, "end of phrase"]
-    unmatched = list(view.sounds)
+    wanted = set(sounds)
+    unmatched = [_heard_as(*pair, wanted) for pair in zip(view.units, view.sounds, strict=True)]
     found: list[Evidence] = []
     while len(found) < MAX_SPANS:
         matcher = SequenceMatcher(None, unmatched, sounds, autojunk=False)
@@ -70,6 +72,12 @@ def by_occlusion(
     drops = log_odds[0] - log_odds[1:]
     best, *rest = np.argsort(-drops, kind="stable")
     return [clauses[best], *(clauses[i] for i in rest if drops[i] > abs(drops[best]) / 2)]
+
+
+def _heard_as(unit: str, sound: str, wanted: set[str]) -> str:
+    """A disguise may rely on another reading of its character: 勒 is lei, but le in 白家勒."""
+    readings = pinyin(unit, style=Style.NORMAL, heteronym=True)[0]
+    return next((reading for reading in (sound, *readings) if reading in wanted), sound)
 
 
 def _clauses(text: str) -> list[Evidence]:

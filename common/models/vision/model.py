@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 # How far a label's logit may move with the other texts in a batch, given the same intent line.
 # In bfloat16 a near tie can also change a word of that line.
-BATCH_TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 0.5}
+BATCH_TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 1.0}
 
 _GPU_RECIPE = Recipe(
     sft_epochs=2,
@@ -42,8 +42,10 @@ _GPU_RECIPE = Recipe(
     groups_per_step=8,
     steps_per_version=8,
 )
-# Without checkpointing, a step holds all of its activations at once.
-_CPU_RECIPE = replace(_GPU_RECIPE, sft_batch=4, groups_per_step=2, steps_per_version=2)
+# A text takes seconds there, and without checkpointing a step holds all its activations at once.
+_CPU_RECIPE = replace(
+    _GPU_RECIPE, sft_batch=4, groups_per_step=2, steps_per_version=2, calibration_rows=32
+)
 
 
 class VisionDefender:
@@ -158,7 +160,7 @@ class VisionDefender:
     def logprobs(
         self, texts: Sequence[str], groups: Sequence[Sequence[Response]], *, sft: bool = False
     ) -> Tensor:
-        """On the CPU, wherever the model is, like the learner's other tensors. No dropout."""
+        """Unfreezes the adapter. There is no dropout, so `sft` changes nothing."""
         self._adapter.parameters()
         return self._logprobs(texts, groups)
 
@@ -193,7 +195,8 @@ class VisionDefender:
                 [prompts[i] for i in batch], [choices[i] for i in batch]
             ),
         )
-        padded = torch.zeros(len(texts), group_size, max(map(len, responses), default=0))
+        longest = max(map(len, responses), default=0)
+        padded = torch.zeros(len(texts), group_size, longest, device=self._device)
         for text, rows in enumerate(scored):
             for response, row in enumerate(rows):
                 padded[text, response, : len(row)] = row
