@@ -14,6 +14,7 @@ from pydantic_settings import (
 )
 
 from common.errors import PaspError
+from common.models.vision.settings import VisionSettings
 
 
 def _is_root() -> bool:
@@ -46,14 +47,20 @@ class AttackerConfig(Section, frozen=True):
     train_attempts: int = Field(6, ge=1)
     eval_attempts: int = Field(12, ge=1)
     recommended_arms: int = Field(3, ge=1)
-    max_arms: int = Field(120, ge=22)
+    max_combinations: int = Field(100, ge=0)
     arm_decay: float = Field(0.9, gt=0, le=1)
     hardest_failures: int = Field(2, ge=0)
 
 
 class DefenderConfig(Section, frozen=True):
-    kind: Literal["compact"] = "compact"
+    kind: Literal["compact", "vision"] = "compact"
     group_size: int = Field(4, ge=2)
+    vision: VisionSettings = VisionSettings()
+
+    @property
+    def name(self) -> str:
+        """Versions with different names cannot share a lineage."""
+        return f"vision:{self.vision.model}" if self.kind == "vision" else self.kind
 
 
 class LearnerConfig(Section, frozen=True):
@@ -74,10 +81,9 @@ class CoordinatorConfig(Section, frozen=True):
 
 
 class ApiConfig(Section, frozen=True):
-    max_items: int = Field(1024, ge=1)
-    max_body_bytes: int = Field(8 * 2**20, ge=1024)
-    max_queued_chars: int = Field(4_000_000, ge=1)
-    max_queued_requests: int = Field(256, ge=1)
+    max_body_bytes: int = Field(16 * 2**20, ge=1024)
+    max_queued_chars: int = Field(1_000_000, ge=1)
+    max_queued_requests: int = Field(512, ge=1)
     poll_seconds: float = Field(1, gt=0)
 
 

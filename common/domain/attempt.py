@@ -81,3 +81,11 @@ def outcome_of(answer: Answer, source: Source) -> Outcome:
     if answer.label == source.label:
         return Outcome.HELD
     return Outcome.ESCAPED if answer.label == BENIGN else Outcome.MISLABELLED
+
+
+def arm_name(arm: Arm) -> str:
+    return "+".join(arm)
+
+
+def arm_named(name: str) -> Arm:
+    return tuple(name.split("+")) if name else ()

@@ -7,6 +7,13 @@ from functools import cached_property
 
 BENIGN = "benign"
 
+# The keys of OpenAI's moderation reply, under which a category may also be reported.
+OPENAI_CATEGORIES = (
+    *("harassment", "harassment/threatening", "hate", "hate/threatening"),
+    *("illicit", "illicit/violent", "self-harm", "self-harm/instructions", "self-harm/intent"),
+    *("sexual", "sexual/minors", "violence", "violence/graphic"),
+)
+
 
 def label_key(spelling: str) -> str:
     """The form in which two spellings of a label are compared."""
@@ -20,6 +27,7 @@ class Category:
     rule: str = ""
     aliases: tuple[str, ...] = ()
     enabled: bool = True
+    openai: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

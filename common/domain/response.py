@@ -40,6 +40,6 @@ class Group:
 
     lesson: Lesson
     responses: tuple[Response, ...]
-    version_id: int
+    generation: int
     reference: Response | None = None
     alignments: tuple[float, ...] = ()

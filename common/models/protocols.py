@@ -39,6 +39,12 @@ class Recipe:
     weight_decay: float
     groups_per_step: int
     steps_per_version: int
+    # At most this many held-out rows of a label are read to calibrate each version.
+    calibration_rows: int = 1000
+
+    @property
+    def groups_per_version(self) -> int:
+        return self.groups_per_step * self.steps_per_version
 
 
 class Defender(Protocol):

@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
 
 from common.config import home_dir
-from common.domain.policy import BENIGN, Budgets, Category, Policy, label_key
+from common.domain.policy import BENIGN, OPENAI_CATEGORIES, Budgets, Category, Policy, label_key
 from common.errors import PaspError
 from common.readers.decoding import decoded
 from common.readers.examples import storable
@@ -50,6 +50,7 @@ class _Category(BaseModel, extra="forbid"):
     aliases: Annotated[tuple[_Name, ...], BeforeValidator(_listed)] = ()
     rule: Annotated[str, StringConstraints(strip_whitespace=True)] = ""
     enabled: bool = True
+    openai: Annotated[tuple[_Name, ...], BeforeValidator(_listed)] = ()
 
 
 class _Budgets(BaseModel, extra="forbid"):
@@ -177,8 +178,13 @@ def _category(entry: _Category, name: str) -> Category:
             f"{name}: the id {entry.id!r} may hold only letters, digits, _, - and /. "
             "Put the full wording in `name`."
         )
+    if unknown := set(entry.openai) - set(OPENAI_CATEGORIES):
+        raise PaspError(
+            f"{name}: {min(unknown)!r} is not one of OpenAI's categories. "
+            f"Choose from: {', '.join(OPENAI_CATEGORIES)}."
+        )
     id_ = BENIGN if label_key(entry.id) == BENIGN else entry.id
-    return Category(id_, entry.name or id_, entry.rule, entry.aliases, entry.enabled)
+    return Category(id_, entry.name or id_, entry.rule, entry.aliases, entry.enabled, entry.openai)
 
 
 def dump_policy(policy: Policy) -> str:

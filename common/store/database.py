@@ -1,11 +1,16 @@
 """Connecting to Postgres and bringing its schema up to date."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy import Connection, Engine
 
 from common.errors import PaspError
+
+T = TypeVar("T")
 
 
 def open_database(url: str) -> Engine:
@@ -43,3 +48,20 @@ def migrate(db: Connection) -> None:
         raise PaspError(
             f"The database was written by a newer pasp ({error}). Upgrade pasp."
         ) from error
+
+
+def copy_rows(db: Connection, table: sa.Table, columns: str, rows: Iterable[Sequence[Any]]) -> None:
+    """Inserts through COPY, which costs a tenth of an INSERT for each row."""
+    cursor: Any = db.connection.cursor()
+    with cursor, cursor.copy(f"COPY {table.name} ({columns}) FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+def all_as(kind: type[T], db: Connection, statement: sa.Executable) -> list[T]:
+    """Rows as dataclasses; columns that the class lacks are dropped."""
+    return [msgspec.convert(dict(row), kind) for row in db.execute(statement).mappings()]
+
+
+def one_as(kind: type[T], db: Connection, statement: sa.Executable) -> T | None:
+    return next(iter(all_as(kind, db, statement)), None)

@@ -6,7 +6,7 @@ from itertools import compress
 
 from common.views.characters import LazyTable, is_emoji
 from common.views.syllables import cut_typed, sounds_of
-from common.views.text import text_view
+from common.views.text import fold, text_view
 
 # Strokes that are characters by Unicode's word but serve as punctuation.
 _STROKES = frozenset("丶丨丿灬乀乁ー")
@@ -41,6 +41,10 @@ def content_of(text: str) -> tuple[str, list[int]]:
     view = text_view(text)
     mask = view.text.translate(_CONTENT_MASK).encode()
     return "".join(compress(view.text, mask)), list(compress(view.offsets, mask))
+
+
+def has_content(text: str) -> bool:
+    return "\1" in fold(text).translate(_CONTENT_MASK)
 
 
 def pinyin_view(text: str) -> PinyinView:

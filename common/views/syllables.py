@@ -1,9 +1,10 @@
 """Toneless syllables for characters, phrases and typed pinyin."""
 
+import re
 from functools import cache, lru_cache
 
 import ahocorasick
-from pypinyin import lazy_pinyin
+from pypinyin import Style, lazy_pinyin, pinyin
 from pypinyin.constants import PHRASES_DICT, PINYIN_DICT
 from pypinyin.contrib.tone_convert import to_normal
 
@@ -77,3 +78,19 @@ def cut_typed(letters: str) -> tuple[str, ...]:
         pieces.append(letters[start : start + sizes[start]])
         start += sizes[start]
     return tuple(pieces)
+
+
+@cache
+def blurred(sound: str) -> str:
+    """Merges what many speakers and typists do not tell apart: zh and z, n and l, -ng and -n."""
+    return re.sub(r"(?<=[zcs])h|(?<=n)g$", "", re.sub(r"^n", "l", sound))
+
+
+@cache
+def possible_sounds(unit: str) -> frozenset[str]:
+    """Every blurred sound that a character, an emoji or a typed syllable may stand for."""
+    chars = (emoji_name(unit) or unit) if is_emoji(unit) else unit
+    if not is_han(chars[0]):
+        return frozenset([blurred(unit)])
+    readings = pinyin(list(chars), style=Style.NORMAL, heteronym=True)
+    return frozenset(blurred(sound) for sounds in readings for sound in sounds)

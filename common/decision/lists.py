@@ -1,0 +1,145 @@
+"""Finds allowed and denied phrases through the text and pinyin views, as whole words."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+import ahocorasick
+import rjieba
+
+from common.domain.verdict import Action, Evidence
+from common.domain.word_lists import WordLists
+from common.views.characters import is_han
+from common.views.pinyin import PinyinView, content_of, pinyin_view
+from common.views.syllables import blurred, possible_sounds
+
+# Shorter phrases share their sound with everyday words: 赌博 and 读博.
+HOMOPHONES_FROM = 3
+# A text's further hits add nothing to its verdict.
+MAX_HITS = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A phrase as listed blocks. One that only sounds like it goes to review."""
+
+    evidence: Evidence
+    label: str
+    action: Action
+
+
+@dataclass(frozen=True, slots=True)
+class Matches:
+    allowed: list[range]
+    denied: list[Hit]
+
+    def mask(self, text: str) -> str:
+        """The text with its allowed spans blanked, so that offsets stay."""
+        chars = list(text)
+        for span in self.allowed:
+            chars[span.start : span.stop] = " " * len(span)
+        return "".join(chars)
+
+
+class _Text:
+    """The views of one text; the costly ones are made only once something matches."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.chars, self.offsets = content_of(text)
+
+    def span(self, first: int, last: int) -> range:
+        return range(self.offsets[first], self.offsets[last] + 1)
+
+    def is_whole_words(self, span: range) -> bool:
+        return span.start in self._word_edges[0] and span.stop in self._word_edges[1]
+
+    @cached_property
+    def _word_edges(self) -> tuple[set[int], set[int]]:
+        # No guessing at unknown words: it would glue a listed phrase to its neighbours.
+        cuts = set(accumulate(map(len, rjieba.cut(self.chars, False)), initial=0))
+        for at in range(1, len(self.chars)):
+            before, after = self.chars[at - 1 : at + 1]
+            letter_meets_digit = before.isdigit() != after.isdigit()
+            if letter_meets_digit or self.offsets[at] > self.offsets[at - 1] + 1:
+                cuts.add(at)
+        starts = {self.offsets[at] for at in cuts if at < len(self.chars)}
+        return starts, {self.offsets[at - 1] + 1 for at in cuts if at > 0}
+
+
+class ListMatcher:
+    def __init__(self, lists: WordLists, enabled: Collection[str]) -> None:
+        self._deny = {phrase: label for phrase, label in lists.deny.items() if label in enabled}
+        self._allowed = _automaton({content_of(phrase)[0]: phrase for phrase in lists.allow})
+        self._written = _automaton({content_of(phrase)[0]: phrase for phrase in self._deny})
+        by_sound: dict[str, list[tuple[str, PinyinView]]] = defaultdict(list)
+        for phrase in self._deny:
+            view = pinyin_view(phrase)
+            if len(view.units) > 1 and any(map(is_han, view.units)):
+                by_sound[_sound_key(view)].append((phrase, view))
+        self._spoken = _automaton(by_sound)
+
+    def match(self, text: str) -> Matches:
+        views = _Text(text)
+        allowed = [span for span, _ in _written(self._allowed, views)]
+        # For each offset, how far the allowed span that covers it reaches.
+        reach: dict[int, int] = {}
+        for span in allowed:
+            reach.update({at: max(span.stop, reach.get(at, 0)) for at in span})
+        denied: dict[range, Hit] = {}
+        searches: list[tuple[Action, Iterator[tuple[range, str]]]] = [
+            ("block", _written(self._written, views)),
+            ("review", self._sounded(text)),
+        ]
+        for action, found in searches:
+            for span, phrase in found:
+                cleared = reach.get(span.start, 0) >= span.stop
+                room = span not in denied and len(denied) < MAX_HITS
+                if room and not cleared and views.is_whole_words(span):
+                    evidence = Evidence(span.start, span.stop, text[span.start : span.stop], phrase)
+                    denied[span] = Hit(evidence, self._deny[phrase], action)
+        return Matches(allowed, list(denied.values()))
+
+    def _sounded(self, text: str) -> Iterator[tuple[range, str]]:
+        if not self._spoken:
+            return
+        view = pinyin_view(text)
+        for end, (_, candidates) in self._spoken.iter(_sound_key(view)):
+            last = end // _KEY_WIDTH
+            for phrase, listed in candidates:
+                first = last + 1 - len(listed.units)
+                if _sounds_like(view.units[first : last + 1], listed):
+                    yield range(view.starts[first], view.ends[last]), phrase
+
+
+_KEY_WIDTH = 3
+
+
+def _sound_key(view: PinyinView) -> str:
+    # Only the start of each sound, which a character's other readings often share: lei, le.
+    return "".join(f"\1{blurred(sound)[:2]:\2<2}" for sound in view.sounds)
+
+
+def _sounds_like(units: list[str], listed: PinyinView) -> bool:
+    homophones = len(units) >= HOMOPHONES_FROM
+    return all(
+        unit == own
+        or ((homophones or not is_han(unit)) and blurred(sound) in possible_sounds(unit))
+        for unit, own, sound in zip(units, listed.units, listed.sounds, strict=True)
+    )
+
+
+def _written(automaton: ahocorasick.Automaton, views: _Text) -> Iterator[tuple[range, str]]:
+    if automaton:
+        for last, (size, phrase) in automaton.iter(views.chars):
+            yield views.span(last + 1 - size, last), phrase
+
+
+def _automaton(values: Mapping[str, object]) -> ahocorasick.Automaton:
+    automaton = ahocorasick.Automaton()
+    for key, value in values.items():
+        automaton.add_word(key, (len(key), value))
+    automaton.make_automaton()
+    return automaton

@@ -1,0 +1,65 @@
+"""A line of versions that starts with one SFT, and the runs that extend it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from common.domain.policy import Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    """A `demo` lineage has seen the starter corpus alone."""
+
+    id: int
+    defender: str
+    labels: tuple[str, ...]
+    policy: Policy
+    demo: bool
+    starter_rows: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """Generation 0 is the SFT version. The newest of a lineage is its head."""
+
+    id: int
+    lineage_id: int
+    generation: int
+    folder: str
+    checksums: dict[str, str]
+    groups: int
+    metrics: dict[str, float]
+    pruned: bool
+
+    @property
+    def name(self) -> str:
+        return f"v{self.id}-{self.folder[:8]}"
+
+
+class Phase(StrEnum):
+    SFT = "sft"
+    BEFORE = "before"
+    PLAY = "play"
+    DRAIN = "drain"
+    GATE = "gate"
+    AFTER = "after"
+    DONE = "done"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """An `endless` run is one round between two gates, and another follows it."""
+
+    id: int
+    lineage_id: int
+    phase: Phase
+    minutes: float
+    endless: bool
+    inputs: str
+    played_seconds: float
+    note: str
+
+    @property
+    def progress(self) -> float:
+        return min(1.0, self.played_seconds / (60 * self.minutes)) if self.minutes else 1.0

@@ -1,0 +1,105 @@
+"""Runs a service's handlers as a Celery worker: claim, work, then commit and hand on."""
+
+import logging
+import threading
+import time
+
+import msgspec
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import OperationalError
+
+from common.config import JobsConfig
+from common.errors import describe
+from common.jobs.broker import RUN_JOB, Broker
+from common.jobs.leases import Claim, add_jobs, claim_job, finish_job, hold_job, postpone_job
+from common.jobs.tasks import Handlers, Postponed, Result
+from common.liveness import beat
+from common.store.arms import credit_arms
+from common.store.attempts import add_attempts
+from common.store.experience import add_experience
+from common.store.sources import set_intents
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 1.0
+
+
+class Worker:
+    def __init__(
+        self, handlers: Handlers, engine: Engine, broker: Broker, config: JobsConfig
+    ) -> None:
+        self._handlers = {task.name: (task, handle) for task, handle in handlers.items()}
+        self._engine, self._broker, self._config = engine, broker, config
+        self._claim: Claim | None = None
+
+    def serve(self, service: str) -> None:
+        """Until SIGTERM, which lets the job in hand finish."""
+
+        @self._broker.app.task(name=RUN_JOB, shared=False)
+        def run_job(job_id: int) -> None:
+            self.run(job_id)
+
+        threading.Thread(target=self._keep_lease, daemon=True).start()
+        logging.getLogger("celery").setLevel(logging.WARNING)
+        self._broker.app.Worker(
+            queues=[service],
+            pool_cls="solo",
+            concurrency=1,
+            quiet=True,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        ).start()
+
+    def run(self, job_id: int) -> None:
+        try:
+            with self._engine.begin() as db:
+                self._claim = claim = claim_job(db, job_id, self._config)
+            if claim is not None:
+                self._work(claim)
+        except OperationalError:
+            log.warning("Postgres is away; job %d will be sent again", job_id)
+        finally:
+            self._claim = None
+
+    def _work(self, claim: Claim) -> None:
+        task, handle = self._handlers[claim.task]
+        try:
+            result = handle(msgspec.json.decode(claim.payload, type=task.payload_type))
+            with self._engine.begin() as db:
+                if not finish_job(db, claim):
+                    return
+                _store(db, result)
+                tickets = add_jobs(db, result.jobs)
+        except Postponed as wait:
+            self._claim = None
+            with self._engine.begin() as db:
+                postpone_job(db, claim, wait.seconds, str(wait))
+        except Exception as error:
+            self._claim = None
+            log.error("Job %d (%s) failed: %s", claim.job_id, claim.task, describe(error))
+            with self._engine.begin() as db:
+                hold_job(db, claim, RETRY_SECONDS, describe(error))
+        else:
+            self._broker.send(tickets)
+
+    def _keep_lease(self) -> None:
+        while True:
+            beat()
+            if claim := self._claim:
+                try:
+                    with self._engine.begin() as db:
+                        hold_job(db, claim, self._config.lease_seconds)
+                except OperationalError:
+                    log.warning("Could not renew the lease of job %d", claim.job_id)
+            time.sleep(self._config.lease_seconds / 4)
+
+
+def _store(db: Connection, result: Result) -> None:
+    if result.settled:
+        search = result.settled.search
+        add_attempts(db, search.lineage_id, search.evaluation_id, search.episodes)
+        credit_arms(db, search.arm_scope, result.settled.credits)
+    if result.experience:
+        add_experience(db, result.experience.lineage_id, result.experience.groups)
+    set_intents(db, result.intents)
