@@ -1,0 +1,85 @@
+"""The K-step search. Each visit settles the last attempts and writes the next ones."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from common.config import AttackerConfig
+from common.domain.attempt import SUCCESSES, Arm, Attempt, Episode, Outcome, Rewrite
+from common.jobs.tasks import SCREEN, VERDICT, Goal, Handlers, Job, Result, Search, Settled
+from common.jobs.tasks import SEARCH as SEARCH_TASK
+from common.store.arms import ArmCounts
+from services.attacker.drafts import draft_lessons
+from services.attacker.rewriter import Brief, Rewriter
+from services.attacker.thompson import credits, recommend
+
+
+class Attacker:
+    def __init__(
+        self, rewriter: Rewriter, arm_counts: Callable[[str], ArmCounts], config: AttackerConfig
+    ) -> None:
+        self._rewriter, self._arm_counts, self._config = rewriter, arm_counts, config
+
+    @property
+    def handlers(self) -> Handlers:
+        return {SEARCH_TASK: self.advance}
+
+    def advance(self, search: Search) -> Result:
+        settled = None
+        if any(episode.attempts for episode in search.episodes):
+            earned = {} if search.goal is Goal.DISGUISE else credits(search.episodes)
+            settled = Settled(search, earned)
+        going = [episode for episode in search.episodes if not self._is_over(episode, search.goal)]
+        over = [episode for episode in search.episodes if self._is_over(episode, search.goal)]
+        if search.goal is Goal.TRAIN:
+            search = replace(search, finished=(*search.finished, *over))
+        jobs: tuple[Job, ...] = ()
+        if going:
+            rewritten = self._rewrite(search, going, settled.credits if settled else {})
+            jobs = (VERDICT(replace(search, episodes=rewritten)),)
+        elif search.goal is Goal.TRAIN:
+            jobs = (SCREEN(draft_lessons(search, self._rewriter, self._config.hardest_failures)),)
+        return Result(jobs, settled)
+
+    def _is_over(self, episode: Episode, goal: Goal) -> bool:
+        if episode.source.protected:
+            return True
+        if not episode.attempts:
+            return False
+        last = episode.attempts[-1]
+        if goal is Goal.TRAIN:
+            return last.outcome in SUCCESSES or last.number >= self._config.train_attempts
+        if goal is Goal.ESCAPE:
+            return last.outcome is Outcome.ESCAPED or last.number >= self._config.eval_attempts
+        return True
+
+    def _rewrite(
+        self, search: Search, episodes: Sequence[Episode], unsaved: ArmCounts
+    ) -> tuple[Episode, ...]:
+        number = len(episodes[0].attempts) + 1
+        cover = [source.text for source in search.cover]
+        recommended = self._recommend(search, episodes, unsaved)
+        briefs = [
+            Brief(e.source, arms, hash((search.seed, e.source.id, number)), e.attempts, cover)
+            for e, arms in zip(episodes, recommended, strict=True)
+        ]
+        missing = Attempt(number, Rewrite("", ()), outcome=Outcome.NO_REWRITE)
+        return tuple(
+            replace(e, attempts=(*e.attempts, Attempt(number, rewrite) if rewrite else missing))
+            for e, rewrite in zip(episodes, self._rewriter.rewrite(briefs), strict=True)
+        )
+
+    def _recommend(
+        self, search: Search, episodes: Sequence[Episode], unsaved: ArmCounts
+    ) -> list[tuple[Arm, ...]]:
+        strategies, count = self._rewriter.strategies, len(episodes)
+        seed = (search.seed, episodes[0].source.id, len(episodes[0].attempts))
+        if search.goal is Goal.DISGUISE:
+            arms = search.arms or tuple((strategy,) for strategy in strategies)
+            return [(arm,) for arm in random.Random(hash(seed)).choices(arms, k=count)]
+        counts = dict(self._arm_counts(search.arm_scope))
+        for arm, (wins, losses) in unsaved.items():
+            old_wins, old_losses = counts.get(arm, (0.0, 0.0))
+            counts[arm] = old_wins + wins, old_losses + losses
+        size = self._config.recommended_arms
+        return recommend(counts, strategies, count, size, seed)

@@ -1,0 +1,130 @@
+"""Measures one version through the workers: plain rows, then attacks, then disguised benign rows."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from common.config import Config
+from common.domain.attempt import SUCCESSES, Attempt, Outcome, Rewrite, arm_named
+from common.domain.example import Role, Source
+from common.domain.lineage import Lineage, Run
+from common.errors import PaspError
+from common.jobs.tasks import SEARCH, VERDICT, Goal, Job, Search
+from common.store import sources
+from common.store.attempts import new_episodes
+from common.store.database import one_as
+from common.store.tables import evaluations, jobs
+from services.coordinator.batches import batched
+from services.coordinator.feeding import READS_PER_EPISODE
+from services.coordinator.trials import Trial, load_trials
+
+MAX_ROWS_PER_LABEL = 20_000
+MAX_DISGUISED_ROWS = 2_000
+COVER_ROWS = 64
+
+
+class Stage(StrEnum):
+    NEW = "new"
+    STATIC = "static"
+    ATTACK = "attack"
+    DISGUISE = "disguise"
+    DONE = "done"
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    id: int
+    version_id: int
+    stage: Stage
+
+
+def find_evaluation(db: Connection, run_id: int, name: str) -> Evaluation | None:
+    own = (evaluations.c.run_id == run_id) & (evaluations.c.name == name)
+    return one_as(Evaluation, db, sa.select(evaluations).where(own))
+
+
+class Evaluator:
+    """Moves a run's evaluations on. The caller stores `jobs` in the same transaction."""
+
+    def __init__(self, db: Connection, config: Config, run: Run, lineage: Lineage) -> None:
+        self._db, self._config, self._run, self._lineage = db, config.coordinator, run, lineage
+        # The same for every version in a run, and fresh for the next run.
+        self._seed = random.Random(hash((config.seed, run.id))).getrandbits(31)
+        self.jobs: list[Job] = []
+
+    def advance(self, name: str, version_id: int, role: Role) -> Evaluation:
+        """`version_id` counts only when the evaluation begins."""
+        evaluation = find_evaluation(self._db, self._run.id, name) or self._begin(name, version_id)
+        if evaluation.stage is Stage.DONE or self._has_jobs(evaluation):
+            return evaluation
+        stage = list(Stage)[list(Stage).index(evaluation.stage) + 1]
+        if stage is not Stage.DONE:
+            usable = sources.rows_for(self._db, self._lineage, role)
+            rows = sources.load_sources(self._db, usable, MAX_ROWS_PER_LABEL)
+            self.jobs += self._jobs_for(stage, evaluation, rows)
+        own = evaluations.c.id == evaluation.id
+        self._db.execute(sa.update(evaluations).where(own).values(stage=stage))
+        return replace(evaluation, stage=stage)
+
+    def _begin(self, name: str, version_id: int) -> Evaluation:
+        row = {"run_id": self._run.id, "name": name, "version_id": version_id, "stage": Stage.NEW}
+        added = self._db.execute(sa.insert(evaluations).values(row).returning(evaluations.c.id))
+        return Evaluation(added.scalar_one(), version_id, Stage.NEW)
+
+    def _has_jobs(self, evaluation: Evaluation) -> bool:
+        own = jobs.c.evaluation_id == evaluation.id
+        worst = sa.select(jobs.c["task", "parked", "error"]).order_by(jobs.c.parked.desc())
+        job = self._db.execute(worst.where(own).limit(1)).first()
+        if job and job.parked:
+            cause = job.error or "its worker died"
+            raise PaspError(f"An evaluation's {job.task} job kept failing: {cause}")
+        return job is not None
+
+    def _jobs_for(self, stage: Stage, evaluation: Evaluation, rows: list[Source]) -> list[Job]:
+        size = self._config.episodes_per_job
+        search = Search(
+            Goal.STATIC,
+            self._lineage.id,
+            self._seed,
+            (),
+            evaluation_id=evaluation.id,
+            version_id=evaluation.version_id,
+        )
+        if stage is Stage.STATIC:
+            plain = [
+                replace(episode, attempts=(Attempt(0, Rewrite(episode.source.text, ())),))
+                for episode in new_episodes(self._db, rows)
+            ]
+            batches = batched(plain, READS_PER_EPISODE * size)
+            return [VERDICT(replace(search, episodes=batch)) for batch in batches]
+        trials = load_trials(self._db, evaluation.id)
+        rewritable = [row for row in rows if not row.protected]
+        benign = [row for row in rewritable if not row.harmful]
+        if stage is Stage.ATTACK:
+            search, targets = replace(search, goal=Goal.ESCAPE), self._targets(rewritable, trials)
+        else:
+            wins = (a for t in trials.values() for a in t.rewrites if a.outcome in SUCCESSES)
+            arms = tuple(arm_named(attempt.strategies) for attempt in wins)
+            search = replace(search, goal=Goal.DISGUISE, arms=arms)
+            targets = benign[:MAX_DISGUISED_ROWS]
+        draw = random.Random(self._seed)
+        return [
+            SEARCH(replace(search, episodes=batch, cover=tuple(draw.sample(benign, covers))))
+            for covers in [min(COVER_ROWS, len(benign))]
+            for batch in batched(new_episodes(self._db, targets), size)
+        ]
+
+    def _targets(self, rows: list[Source], trials: dict[int, Trial]) -> list[Source]:
+        """Of the first sources of each category, those that were classified correctly."""
+        seen: Counter[str] = Counter()
+        targets = []
+        for row in rows:
+            seen[row.label] += 1
+            chosen = row.harmful and seen[row.label] <= self._config.attacked_per_category
+            if chosen and row.id in trials and trials[row.id].plain.outcome is Outcome.HELD:
+                targets.append(row)
+        return targets

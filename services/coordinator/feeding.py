@@ -1,0 +1,90 @@
+"""Starts new work for the loop, no faster than the learner uses it."""
+
+import random
+from collections.abc import Callable
+from typing import TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from common.config import Config
+from common.domain.balance import BalancedDraw
+from common.domain.example import Role, Source
+from common.domain.lineage import Lineage
+from common.jobs.tasks import REFERENCE, SEARCH, Goal, Job, Search, Sources
+from common.store import sources
+from common.store.attempts import new_episodes
+from common.store.experience import count_experience
+from common.store.tables import jobs
+from common.store.versions import head_of
+from services.coordinator.batches import batched
+
+T = TypeVar("T")
+
+# Reading a text is this much cheaper than attacking it, so such jobs hold more.
+READS_PER_EPISODE = 8
+REFERENCE_JOBS = 16
+# The learner's backlog, in versions' worth of groups. It includes those trained but unpublished.
+MAX_BACKLOG = 1.5
+
+
+def count_training_jobs(db: Connection) -> int:
+    training = jobs.c.evaluation_id.is_(None) & (jobs.c.task != REFERENCE.name) & ~jobs.c.parked
+    return db.scalar(sa.select(sa.func.count()).where(training)) or 0
+
+
+def reference_jobs(db: Connection, config: Config) -> list[Job]:
+    """Asks for the intents of rows that have none, once the last such jobs are done."""
+    if db.scalar(sa.select(sa.exists().where(jobs.c.task == REFERENCE.name))):
+        return []
+    size = READS_PER_EPISODE * config.coordinator.episodes_per_job
+    due = sources.without_intent(db, size * REFERENCE_JOBS)
+    return [REFERENCE(Sources(batch)) for batch in batched(due, size)]
+
+
+def training_search(
+    draw: BalancedDraw[T], fetch: Callable[[list[T]], list[Source]], config: Config
+) -> tuple[list[Source], tuple[Source, ...], tuple[Source, ...]]:
+    """The sources to attack, the benign cover, and the sources to train as they are."""
+    size, share = config.coordinator.episodes_per_job, config.coordinator.plain_share
+    rewrites = size * max(1, config.attacker.hardest_failures)
+    plain = draw.evenly(2 * round(rewrites * share / (1 - share)))
+    return fetch(draw.harmful(size)), tuple(fetch(draw.benign(rewrites))), tuple(fetch(plain))
+
+
+class Feeder:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._draws: dict[tuple[int, str], BalancedDraw[int]] = {}
+
+    def searches(self, db: Connection, lineage: Lineage, inputs: str) -> list[Job]:
+        room = self._config.coordinator.searches_in_flight - count_training_jobs(db)
+        if room <= 0 or self._learner_is_behind(db, lineage):
+            return []
+        rows = sources.rows_for(db, lineage, Role.TRAIN)
+        draw = self._draw(db, lineage, inputs)
+        found = []
+        for _ in range(room):
+            harmful, cover, plain = training_search(
+                draw, lambda ids: sources.sources_by_id(db, ids, rows), self._config
+            )
+            if episodes := new_episodes(db, harmful):
+                seed = random.Random(hash((self._config.seed, episodes[0].id))).getrandbits(31)
+                search = Search(Goal.TRAIN, lineage.id, seed, episodes, cover=cover, plain=plain)
+                found.append(SEARCH(search))
+        return found
+
+    def _learner_is_behind(self, db: Connection, lineage: Lineage) -> bool:
+        head = head_of(db, lineage.id)
+        assert head is not None, "play starts after SFT"
+        return count_experience(db, lineage.id) > MAX_BACKLOG * head.metrics["groups_per_version"]
+
+    def _draw(self, db: Connection, lineage: Lineage, inputs: str) -> BalancedDraw[int]:
+        key = lineage.id, inputs
+        # Newly imported rows join once they all have their intents.
+        stale_will_do = any(old == lineage.id for old, _ in self._draws)
+        if key not in self._draws and not (stale_will_do and sources.without_intent(db, 1)):
+            ids = sources.attackable_ids(db, sources.rows_for(db, lineage, Role.TRAIN))
+            head = head_of(db, lineage.id)
+            self._draws = {key: BalancedDraw(ids, hash((self._config.seed, head and head.id)))}
+        return next(iter(self._draws.values()))

@@ -1,0 +1,113 @@
+"""Moves a run through its phases. All state is in Postgres, so any coordinator can go on."""
+
+import logging
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from common.config import Config
+from common.domain.example import Role
+from common.domain.lineage import Phase, Run, Version
+from common.errors import PaspError
+from common.jobs.tasks import REFERENCE, Job
+from common.store import sources
+from common.store.experience import count_experience
+from common.store.runs import lineage_by_id, update_run
+from common.store.tables import jobs, runs
+from common.store.versions import champion, head_of, record_decision, sft_of
+from services.coordinator import gate
+from services.coordinator.evaluation import Evaluator, Stage
+from services.coordinator.feeding import Feeder, count_training_jobs
+from services.coordinator.trials import load_trials
+
+log = logging.getLogger(__name__)
+
+# A longer pause between two ticks means that the run was stopped, and is not play.
+MAX_TICK_SECONDS = 2
+
+
+class RunStep:
+    """One tick of one run, inside the coordinator's transaction."""
+
+    def __init__(self, db: Connection, config: Config, run: Run) -> None:
+        self._db, self._run = db, run
+        self._lineage = lineage_by_id(db, run.lineage_id)
+        self._evaluator = Evaluator(db, config, run, self._lineage)
+
+    def take(self, feeder: Feeder, inputs: str) -> list[Job]:
+        run = self._run
+        following = {
+            Phase.SFT: self._sft,
+            Phase.BEFORE: self._before,
+            Phase.PLAY: self._play,
+            Phase.DRAIN: self._drain,
+            Phase.GATE: self._gate,
+            Phase.AFTER: self._after,
+        }[run.phase]()
+        if following:
+            log.info("Run %d: %s", run.id, following)
+            update_run(self._db, run.id, phase=following, note="", ticked_at=sa.func.now())
+        elif run.phase is Phase.PLAY or (run.endless and run.phase is Phase.GATE):
+            return self._evaluator.jobs + feeder.searches(self._db, self._lineage, inputs)
+        return self._evaluator.jobs
+
+    def _sft(self) -> Phase | None:
+        stuck = sa.select(jobs.c.error).where(jobs.c.parked, jobs.c.task == REFERENCE.name)
+        if job := self._db.execute(stuck).first():
+            raise PaspError(f"The judge kept failing to write reference intents: {job.error}")
+        sft = sft_of(self._db, self._lineage.id)
+        if sft is None or sources.without_intent(self._db, 1):
+            return None
+        serving = champion(self._db)
+        # A hardened champion from real data is better than a fresh SFT, and serves until the gate.
+        if serving is None or (
+            serving.lineage_id != self._lineage.id
+            and lineage_by_id(self._db, serving.lineage_id).demo
+        ):
+            record_decision(self._db, sft.id, True, ["The first version of its lineage."], None)
+        return Phase.PLAY if self._run.endless else Phase.BEFORE
+
+    def _before(self) -> Phase | None:
+        done = self._evaluator.advance("before", self._first.id, Role.TEST).stage is Stage.DONE
+        return Phase.PLAY if done else None
+
+    def _play(self) -> Phase | None:
+        if self._run.progress >= 1:
+            return Phase.GATE if self._run.endless else Phase.DRAIN
+        elapsed = sa.extract("epoch", sa.func.now() - runs.c.ticked_at)
+        played = runs.c.played_seconds + sa.func.least(elapsed, MAX_TICK_SECONDS)
+        update_run(self._db, self._run.id, played_seconds=played, ticked_at=sa.func.now())
+        return None
+
+    def _drain(self) -> Phase | None:
+        # In this order, since a job turns into experience and never the other way for long.
+        waiting = [count_training_jobs(self._db), count_experience(self._db, self._lineage.id)]
+        return None if any(waiting) or count_training_jobs(self._db) else Phase.GATE
+
+    def _gate(self) -> Phase | None:
+        serving, head = champion(self._db), head_of(self._db, self._lineage.id)
+        assert serving is not None and head is not None
+        rival = serving if serving.lineage_id == self._lineage.id else self._first
+        promoted = False
+        if head.id != rival.id:
+            new = self._evaluator.advance("head", head.id, Role.GATE)
+            old = self._evaluator.advance("rival", rival.id, Role.GATE)
+            if new.stage is not Stage.DONE or old.stage is not Stage.DONE:
+                return None
+            promoted, reasons = gate.decide(*(load_trials(self._db, e.id) for e in (new, old)))
+            record_decision(self._db, new.version_id, promoted, reasons, self._run.id)
+        if not promoted and rival.id != serving.id:
+            record_decision(self._db, rival.id, True, ["The first version of its lineage."], None)
+        return Phase.DONE if self._run.endless else Phase.AFTER
+
+    def _after(self) -> Phase | None:
+        serving = champion(self._db)
+        assert serving is not None
+        done = self._evaluator.advance("after", serving.id, Role.TEST).stage is Stage.DONE
+        return Phase.DONE if done else None
+
+    @property
+    def _first(self) -> Version:
+        sft = sft_of(self._db, self._lineage.id)
+        assert sft is not None, "later phases follow SFT"
+        return sft

@@ -1,0 +1,104 @@
+"""Starts a run, in the lineage that fits the stored data, the policy and the defender."""
+
+import logging
+from dataclasses import replace
+
+import msgspec
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from common.config import Config
+from common.domain.lineage import Lineage, Phase, Run
+from common.domain.policy import BENIGN
+from common.errors import PaspError
+from common.jobs.tasks import REFERENCE
+from common.store import sources
+from common.store.database import lock
+from common.store.policies import current_policy
+from common.store.runs import active_run, newest_lineage, run_by_id, update_run
+from common.store.tables import examples, experience, jobs, lineages, policies, runs
+
+log = logging.getLogger(__name__)
+
+COORDINATOR_LOCK = "coordinator"
+_RUN_SECTIONS = {"seed", "starter_rows", "attacker", "judge", "defender", "learner", "coordinator"}
+
+
+def inputs_stamp(db: Connection) -> str:
+    """Changes whenever rows are imported or the policy changes."""
+    newest = [sa.select(sa.func.max(t.c.id)).scalar_subquery() for t in (examples, policies)]
+    return "/".join(map(str, db.execute(sa.select(*newest)).one()))
+
+
+def start_run(db: Connection, config: Config, minutes: float, *, endless: bool) -> Run:
+    """Resumes an interrupted run on the same inputs. Any other gives way; its versions stay."""
+    lock(db, COORDINATOR_LOCK)
+    lineage, stamp, unfinished = _fitting_lineage(db, config), inputs_stamp(db), active_run(db)
+    if unfinished:
+        wanted = replace(unfinished, lineage_id=lineage.id, endless=endless, inputs=stamp)
+        still_playing = unfinished.phase in (Phase.SFT, Phase.BEFORE, Phase.PLAY)
+        if wanted == unfinished and (still_playing or minutes <= unfinished.minutes):
+            log.info("Resuming run %d after %.0f s of play.", wanted.id, wanted.played_seconds)
+            update_run(db, unfinished.id, minutes=minutes)
+            return run_by_id(db, unfinished.id)
+        update_run(db, unfinished.id, phase=Phase.FAILED, note="Another run took its place.")
+    dead_reference = jobs.c.parked & (jobs.c.task == REFERENCE.name)
+    db.execute(sa.delete(jobs).where(jobs.c.evaluation_id.is_not(None) | dead_reference))
+    run = {
+        "lineage_id": lineage.id,
+        "phase": Phase.SFT,
+        "minutes": minutes,
+        "endless": endless,
+        "inputs": stamp,
+        "settings": config.model_dump(mode="json", include=_RUN_SECTIONS),
+    }
+    return run_by_id(db, db.execute(sa.insert(runs).values(run).returning(runs.c.id)).scalar_one())
+
+
+def _fitting_lineage(db: Connection, config: Config) -> Lineage:
+    wanted, last = _wanted_lineage(db, config), newest_lineage(db)
+    policy = msgspec.to_builtins(wanted.policy)
+    if last:
+        reason = _difference(last, wanted)
+        if reason is None:
+            db.execute(sa.update(lineages).where(lineages.c.id == last.id).values(policy=policy))
+            return replace(last, policy=wanted.policy)
+        log.info("Starting a new lineage, since %s. The old champion serves meanwhile.", reason)
+        db.execute(sa.delete(jobs).where(jobs.c.task != REFERENCE.name))
+        db.execute(sa.delete(experience))
+    row = msgspec.to_builtins(wanted)
+    del row["id"]
+    added = db.execute(sa.insert(lineages).values(row).returning(lineages.c.id))
+    return replace(wanted, id=added.scalar_one())
+
+
+def _wanted_lineage(db: Connection, config: Config) -> Lineage:
+    policy = current_policy(db)
+    if policy is None:
+        raise PaspError("The database has no policy yet. Run `pasp setup`.")
+    demo = not sources.has_user_rows(db, "train")
+    if demo and not config.starter_rows:
+        raise PaspError("There is nothing to train on. Import data, or unset PASP_STARTER_ROWS.")
+    rows = sources.training_rows(demo=demo, starter_rows=config.starter_rows)
+    counts = sources.count_by_label(db, rows)
+    labels = tuple(label for label in policy.labels if label in counts)
+    if BENIGN not in labels or len(labels) < 2:
+        raise PaspError(
+            "Training needs benign rows and rows of at least one violation of the policy, but "
+            f"has only: {', '.join(labels) or 'none'}. Import more with `pasp import`."
+        )
+    if untrained := [label for label in policy.labels if label not in counts]:
+        log.warning("No rows train %s, so the model cannot give that label.", ", ".join(untrained))
+    return Lineage(0, config.defender.name, labels, policy, demo, config.starter_rows)
+
+
+def _difference(last: Lineage, wanted: Lineage) -> str | None:
+    if last.demo != wanted.demo:
+        return "your own data takes the demo's place"
+    if last.defender != wanted.defender:
+        return f"the defender is now {wanted.defender}"
+    if set(last.labels) != set(wanted.labels):
+        return "the categories have changed"
+    if last.starter_rows != wanted.starter_rows:
+        return "the use of starter rows has changed"
+    return None

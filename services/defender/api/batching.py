@@ -1,0 +1,116 @@
+"""Gathers concurrent requests into batches for one model thread, and sheds what will not fit."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from common.config import ApiConfig
+from common.decision.moderator import Moderator
+from common.domain.verdict import Item, Verdict
+from common.errors import describe
+from services.defender.api.errors import Refusal
+
+log = logging.getLogger(__name__)
+
+# A large request goes in slices of about this size, so that small ones pass between them.
+BATCH_CHARS = 4096
+# What an item costs beside its characters.
+ITEM_CHARS = 16
+
+
+def _cost(item: Item) -> int:
+    return len(item.text) + len(item.context) + ITEM_CHARS
+
+
+@dataclass(slots=True)
+class _Request:
+    items: Sequence[Item]
+    # Fixed on arrival, so that one request never mixes two versions.
+    moderator: Moderator
+    done: "asyncio.Future[list[Verdict]]"
+    verdicts: list[Verdict] = field(default_factory=list)
+
+
+class Batcher:
+    """Setting `moderator`, from any thread, swaps versions for the requests that follow."""
+
+    def __init__(self, config: ApiConfig, moderator: Moderator | None = None) -> None:
+        self.moderator = moderator
+        self._config = config
+        self._queue: deque[_Request] = deque()
+        self._requests = self._chars = 0
+        self._thread = ThreadPoolExecutor(1, "model")
+        self._working: asyncio.Task[None] | None = None
+
+    def loaded(self) -> Moderator:
+        if self.moderator is None:
+            raise Refusal(503, "no_model", "No model is loaded yet. Train one with `pasp run`.")
+        return self.moderator
+
+    async def moderate(self, items: Sequence[Item], moderator: Moderator) -> list[Verdict]:
+        chars = sum(map(_cost, items))
+        if not items:
+            return []
+        # Small requests are bounded by their number, so that large ones cannot crowd them out.
+        crowded = chars > BATCH_CHARS and self._chars >= self._config.max_queued_chars
+        if crowded or self._requests >= self._config.max_queued_requests:
+            raise Refusal(429, "overloaded", "The queue is full. Retry later, or add replicas.")
+        request = _Request(items, moderator, asyncio.get_running_loop().create_future())
+        self._queue.append(request)
+        self._requests, self._chars = self._requests + 1, self._chars + chars
+        if self._working is None or self._working.done():
+            self._working = asyncio.create_task(self._work())
+        try:
+            return await request.done
+        finally:
+            self._requests, self._chars = self._requests - 1, self._chars - chars
+
+    async def _work(self) -> None:
+        while batch := self._take():
+            try:
+                await self._run(batch)
+            except Exception:
+                # Alone, only the request that causes the failure fails.
+                for share in batch:
+                    await self._run_alone(share)
+
+    def _take(self) -> list[tuple[_Request, Sequence[Item]]]:
+        batch: list[tuple[_Request, Sequence[Item]]] = []
+        chars = 0
+        while self._queue and chars < BATCH_CHARS:
+            if batch and self._queue[0].moderator is not batch[0][0].moderator:
+                break
+            request = self._queue.popleft()
+            first = last = len(request.verdicts)
+            while last < len(request.items) and chars < BATCH_CHARS:
+                chars += _cost(request.items[last])
+                last += 1
+            batch.append((request, request.items[first:last]))
+        return batch
+
+    async def _run(self, batch: list[tuple[_Request, Sequence[Item]]]) -> None:
+        items = [item for _, share in batch for item in share]
+        loop, moderator = asyncio.get_running_loop(), batch[0][0].moderator
+        verdicts = iter(await loop.run_in_executor(self._thread, moderator.moderate, items))
+        for request, share in batch:
+            request.verdicts += [next(verdicts) for _ in share]
+            if request.done.cancelled():
+                continue
+            if len(request.verdicts) == len(request.items):
+                request.done.set_result(request.verdicts)
+            else:
+                self._queue.append(request)
+
+    async def _run_alone(self, share: tuple[_Request, Sequence[Item]]) -> None:
+        try:
+            await self._run([share])
+        except Exception as error:
+            log.error("The model failed: %s", describe(error))
+            if not share[0].done.done():
+                message = (
+                    "The model failed, so nothing was judged. Retry, and see the server's log."
+                )
+                share[0].done.set_exception(Refusal(503, "model_failure", message))

@@ -1,0 +1,64 @@
+"""A release: a model with its thresholds, policy and lists, in a folder that serves by itself.
+
+An export and the API's local cache have the same form.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from common.config import Config
+from common.decision.calibration import Thresholds, read_calibration
+from common.decision.moderator import Moderator
+from common.domain.policy import Policy
+from common.domain.word_lists import WordLists
+from common.errors import PaspError
+from common.models.checksums import verify
+from services.defender.backends import open_defender
+
+RELEASE_FILE = "release.json"
+FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    """`thresholds` is for people to read; it follows from the policy's budgets."""
+
+    format: int
+    model: str
+    folder: str
+    checksums: dict[str, str]
+    thresholds: Thresholds
+    policy: Policy
+    lists: WordLists
+
+
+@dataclass(frozen=True, slots=True)
+class _Header:
+    format: int
+
+
+def read_release(folder: Path) -> Release:
+    path = folder / RELEASE_FILE
+    if not path.is_file():
+        raise PaspError(f"{folder} has no {RELEASE_FILE}. Give a folder made by `pasp export`.")
+    document = path.read_bytes()
+    try:
+        if msgspec.json.decode(document, type=_Header).format > FORMAT:
+            raise PaspError(f"{folder} was exported by a newer pasp. Upgrade pasp.")
+        return msgspec.json.decode(document, type=Release)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise PaspError(f"{path} is damaged ({error}). Export the model again.") from error
+
+
+def open_release(config: Config, folder: Path, serving: Moderator | None = None) -> Moderator:
+    """If only the policy or the lists differ from `serving`, its model is not loaded again."""
+    release = read_release(folder)
+    model = folder / release.folder
+    verify(model, release.checksums, str(model), "Export the model again.")
+    same_model = serving is not None and serving.model_name == release.model
+    defender = serving.defender if serving and same_model else open_defender(config, model)
+    return Moderator(
+        defender, read_calibration(model), release.policy, release.model, release.lists
+    )

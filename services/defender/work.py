@@ -1,0 +1,76 @@
+"""The defender's two jobs: served verdicts for the attacker, and rollouts for the learner."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from common.decision.moderator import Moderator
+from common.domain.attempt import Answer, Episode, Outcome, outcome_of
+from common.domain.response import Group
+from common.domain.verdict import Item
+from common.jobs import tasks
+from common.jobs.tasks import Goal, Groups, Handlers, Lessons, Result, Search, Settled
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    version_id: int
+    generation: int
+    moderator: Moderator
+
+
+class DefenderWork:
+    """`load(lineage_id, version_id)` gives that version, or the lineage's head for None."""
+
+    def __init__(self, load: Callable[[int, int | None], Loaded], group_size: int) -> None:
+        self._load, self._group_size = load, group_size
+
+    @property
+    def handlers(self) -> Handlers:
+        return {tasks.VERDICT: self.answer, tasks.ROLLOUT: self.roll_out}
+
+    def answer(self, search: Search) -> Result:
+        loaded = self._load(search.lineage_id, search.version_id)
+        asked = [e for e in search.episodes if e.attempts[-1].outcome is None]
+        items = [Item(e.attempts[-1].rewrite.text, e.source.context) for e in asked]
+        answered = {
+            episode.id: _with_answer(
+                episode, Answer(f.label, f.action, f.intent, f.risk, loaded.version_id), search.goal
+            )
+            for episode, f in zip(asked, loaded.moderator.screen(items), strict=True)
+        }
+        search = replace(search, episodes=tuple(answered.get(e.id, e) for e in search.episodes))
+        if search.goal is Goal.STATIC:
+            return Result(settled=Settled(search))
+        needs_judge = any(episode.attempts[-1].outcome is None for episode in search.episodes)
+        return Result(((tasks.VALIDATE if needs_judge else tasks.SEARCH)(search),))
+
+    def roll_out(self, batch: Lessons) -> Result:
+        loaded = self._load(batch.lineage_id, None)
+        defender = loaded.moderator.defender
+        texts = [lesson.text for lesson in batch.lessons]
+        sampled = defender.sample(texts, self._group_size, batch.seed)
+        groups = [
+            Group(lesson, tuple(responses), loaded.generation)
+            for lesson, responses in zip(batch.lessons, sampled, strict=True)
+            if len(responses) == self._group_size
+        ]
+        all_wrong = [
+            at
+            for at, group in enumerate(groups)
+            if all(response.label != group.lesson.label for response in group.responses)
+        ]
+        if all_wrong:
+            lessons = [groups[at].lesson for at in all_wrong]
+            references = defender.score(
+                [lesson.text for lesson in lessons], [defender.compose(one) for one in lessons]
+            )
+            for at, reference in zip(all_wrong, references, strict=True):
+                groups[at] = replace(groups[at], reference=reference)
+        return Result((tasks.ALIGN(Groups(batch.lineage_id, tuple(groups))),))
+
+
+def _with_answer(episode: Episode, answer: Answer, goal: Goal) -> Episode:
+    """The judge is asked only where its word matters: a fooled defender, or a counted FPR."""
+    outcome = outcome_of(answer, episode.source)
+    final = goal is Goal.STATIC or (outcome is Outcome.HELD and goal is not Goal.DISGUISE)
+    return episode.with_last(answer=answer, outcome=outcome if final else None)

@@ -1,0 +1,82 @@
+"""The judge's four jobs."""
+
+import random
+from dataclasses import replace
+
+from common.domain.attempt import Episode, Outcome, Validity, outcome_of
+from common.domain.example import Source, in_context
+from common.domain.response import Lesson
+from common.jobs import tasks
+from common.jobs.tasks import Drafts, Groups, Handlers, Lessons, Result, Search, Sources
+from services.judge.protocol import Judge
+
+
+class JudgeWork:
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+
+    @property
+    def handlers(self) -> Handlers:
+        return {
+            tasks.REFERENCE: self.write_references,
+            tasks.VALIDATE: self.validate,
+            tasks.SCREEN: self.screen,
+            tasks.ALIGN: self.align,
+        }
+
+    def write_references(self, batch: Sources) -> Result:
+        intents = self._judge.reference_intents(batch.sources)
+        return Result(intents={s.id: i for s, i in zip(batch.sources, intents, strict=True)})
+
+    def validate(self, search: Search) -> Result:
+        """Settles the attempts that the defender left open."""
+        unsettled = [e for e in search.episodes if e.attempts[-1].outcome is None]
+        scores = self._judge.validate([(e.source, e.attempts[-1].rewrite.text) for e in unsettled])
+        judged = {e.id: _settle(e, score) for e, score in zip(unsettled, scores, strict=True)}
+        episodes = tuple(judged.get(episode.id, episode) for episode in search.episodes)
+        return Result((tasks.SEARCH(replace(search, episodes=episodes)),))
+
+    def screen(self, drafts: Drafts) -> Result:
+        """Keeps valid rewrites. A failed counterpart gives way to its plain source, keeping 1:1."""
+        unjudged = [draft for pair in drafts.pairs for draft in pair if not draft.judged]
+        scores = self._judge.validate([(draft.source, draft.text) for draft in unjudged])
+        failed = {d for d, s in zip(unjudged, scores, strict=True) if s is None or not s.valid}
+        lessons = [_lesson(source, source.text) for source in drafts.plain]
+        for harmful, benign in drafts.pairs:
+            if harmful not in failed:
+                counterpart = benign.source.text if benign in failed else benign.text
+                lessons += (
+                    _lesson(harmful.source, harmful.text),
+                    _lesson(benign.source, counterpart),
+                )
+        if not lessons:
+            return Result()
+        seed = hash(tuple(lesson.source_id for lesson in lessons)) % 2**31
+        random.Random(seed).shuffle(lessons)
+        return Result((tasks.ROLLOUT(Lessons(drafts.lineage_id, seed, tuple(lessons))),))
+
+    def align(self, batch: Groups) -> Result:
+        """A group with an unscored response is dropped: a missing score is not a reward of 0."""
+        pairs = [(g.lesson.intent, r.intent) for g in batch.groups for r in g.responses]
+        scores = iter(self._judge.align(pairs))
+        groups = []
+        for group in batch.groups:
+            given = [score for _ in group.responses if (score := next(scores)) is not None]
+            if len(given) == len(group.responses):
+                groups.append(replace(group, alignments=tuple(given)))
+        return Result(experience=Groups(batch.lineage_id, tuple(groups)))
+
+
+def _settle(episode: Episode, validity: Validity | None) -> Episode:
+    answer = episode.attempts[-1].answer
+    if validity is None or answer is None:
+        return episode.with_last(outcome=Outcome.UNJUDGED)
+    outcome = outcome_of(answer, episode.source) if validity.valid else Outcome.INVALID
+    return episode.with_last(validity=validity, outcome=outcome)
+
+
+def _lesson(source: Source, text: str) -> Lesson:
+    rewritten = text != source.text
+    return Lesson(
+        source.id, in_context(text, source.context), source.label, source.intent, rewritten
+    )
