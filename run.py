@@ -152,6 +152,7 @@ def main(arguments: list[str]) -> NoReturn:
         os.chdir(ROOT)
     # Without the cache, every command would compile its imports again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PASP_COMMAND"] = f"python3 {sys.argv[0]}"  # for hints that users can paste
     # Replacing this process lets signals reach the command itself.
     os.execv(PYTHON, [PYTHON, *command])
 

@@ -7,7 +7,21 @@ import sys
 import typer
 
 from common.errors import PaspError
-from pasp.commands import import_, init, setup, stack
+from pasp.commands import (
+    export,
+    import_,
+    init,
+    lists,
+    moderate,
+    policy,
+    run,
+    serve,
+    setup,
+    stack,
+    status,
+    views,
+    worker,
+)
 
 app = typer.Typer(
     help="A moderator for Chinese text that hardens itself by self-play.",
@@ -16,10 +30,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("run")(run.run)
+app.command("moderate")(moderate.moderate)
+app.command("serve")(serve.serve)
+app.command("export")(export.export)
+app.command("views")(views.views)
 app.command("init")(init.init)
 app.command("import")(import_.import_)
 app.command("up")(stack.up)
 app.command("down")(stack.down)
+app.command("status")(status.status)
+app.command("worker")(worker.worker)
+app.add_typer(policy.policy, name="policy")
+app.add_typer(lists.lists, name="lists")
 app.command("setup")(setup.setup)
 app.command("secrets")(setup.secrets)
 app.command("fetch")(setup.fetch)

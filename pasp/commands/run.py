@@ -1,0 +1,77 @@
+"""`pasp run`"""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from common.errors import PaspError
+from pasp.files import options
+
+log = logging.getLogger(__name__)
+
+DEFAULT_MINUTES = 1.5
+MAX_MINUTES = 10**6
+
+
+def run(
+    data: Annotated[
+        list[Path] | None, typer.Option("--data", help="Labelled text to train on. Repeatable.")
+    ] = None,
+    evaluation: Annotated[
+        list[Path] | None, typer.Option("--eval", help="Labelled text to report on. Repeatable.")
+    ] = None,
+    policy_file: Annotated[
+        Path | None, typer.Option("--policy", help="A policy file to put in force.")
+    ] = None,
+    minutes: Annotated[float, typer.Option(help="Of self-play.")] = DEFAULT_MINUTES,
+    report: Annotated[
+        Path | None,
+        typer.Option(help="The folder for report.json and report.html; else PASP_HOME/report."),
+    ] = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    context_column: options.ContextColumn = None,
+    label_map: options.LabelMap = None,
+) -> None:
+    """Import, train, play, evaluate and report. Without --data it uses the starter corpus."""
+    from common.config import home_dir
+    from common.readers.examples import read_examples
+    from common.readers.policy_file import default_policy, load_policy, remember_policy
+    from common.store.importing import Batch, import_examples
+    from common.store.policies import current_policy, set_policy
+    from pasp.commands.setup import prepare_database
+    from pasp.local import connected, services_running
+    from pasp.reporting.progress import follow
+    from pasp.reporting.writing import summary, write_report
+    from services.coordinator.planning import start_run
+
+    if not 0 <= minutes <= MAX_MINUTES:
+        raise PaspError(f"--minutes is {minutes}. Give a number from 0 to {MAX_MINUTES:,}.")
+    files = [(path, "train") for path in data or []] + [(path, "eval") for path in evaluation or []]
+    for path, _ in files:
+        path.stat()  # a mistyped name should not have to wait for Postgres
+    reading = options.read_options(text_column, label_column, context_column, label_map)
+    given = load_policy(policy_file) if policy_file else None
+    with connected() as (config, engine):
+        with engine.begin() as db:
+            policy = given or current_policy(db) or default_policy()
+            batches = [
+                Batch(p.name, split, read_examples(p, policy, reading)) for p, split in files
+            ]
+            set_policy(db, policy)
+            prepare_database(db)
+            for notice in import_examples(db, batches).notices() if batches else []:
+                log.info("%s", notice)
+            started = start_run(db, config, minutes, endless=False)
+            folder = report or home_dir() / "report"
+            folder.mkdir(parents=True, exist_ok=True)
+        remember_policy(policy)
+        try:
+            with services_running(config, endless=False) as services:
+                follow(engine, started.id, services.check)
+        except KeyboardInterrupt:
+            log.info("Stopped. Run the same command again to resume.")
+            raise
+        typer.echo(summary(write_report(engine, started.id, folder), folder))

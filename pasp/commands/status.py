@@ -1,0 +1,69 @@
+"""`pasp status`"""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+
+def status(as_json: Annotated[bool, typer.Option("--json")] = False) -> None:
+    """Show the local processes, the run, the versions and the queues."""
+    from pasp.local import connected, process_ids
+
+    processes = process_ids()  # before connecting starts the servers
+    with connected() as (_, engine), engine.connect() as db:
+        state = {"processes": processes, **_state(db)}
+    typer.echo(json.dumps(state, ensure_ascii=False) if as_json else _describe(state))
+
+
+def _state(db: "Connection") -> dict[str, Any]:
+    from dataclasses import asdict
+
+    import sqlalchemy as sa
+
+    from common.store.runs import newest_run
+    from common.store.tables import examples, experience, jobs, versions
+    from common.store.versions import champion, head_of
+    from pasp.reporting.progress import describe_run
+
+    run, serving = newest_run(db), champion(db)
+    head = run and head_of(db, run.lineage_id)
+    queues = sa.select(
+        jobs.c.task,
+        sa.func.count().filter(~jobs.c.parked).label("open"),
+        sa.func.count().filter(jobs.c.parked).label("parked"),
+        sa.func.max(jobs.c.error).label("error"),
+    ).group_by(jobs.c.task)
+    rows = sa.select(examples.c["origin", "role"], sa.func.count()).group_by("origin", "role")
+    counts: dict[str, dict[str, int]] = {}
+    for origin, role, count in db.execute(rows.order_by("origin", "role")):
+        counts.setdefault(origin, {})[role] = count
+    return {
+        "run": run and asdict(run) | {"doing": describe_run(db, run)},
+        "champion": serving and serving.name,
+        "head": head and head.name,
+        "groups_trained": db.scalar(sa.select(sa.func.sum(versions.c.groups))) or 0,
+        "groups_waiting": db.scalar(sa.select(sa.func.count()).select_from(experience)),
+        "jobs": [dict(row) for row in db.execute(queues.order_by("task")).mappings()],
+        "examples": counts,
+    }
+
+
+def _describe(state: dict[str, Any]) -> str:
+    run = state["run"]
+    lines = [
+        f"Running:  {', '.join(sorted(state['processes'])) or 'no local process'}",
+        f"Run:      {run['doing'] if run else 'none yet'}",
+        f"Champion: {state['champion'] or 'none yet'}",
+        f"Head:     {state['head'] or 'none yet'}",
+        f"Groups:   {state['groups_trained']:,} trained, {state['groups_waiting']:,} waiting",
+    ]
+    for origin, roles in state["examples"].items():
+        lines.append(f"Rows:     {origin}: " + ", ".join(f"{n:,} {r}" for r, n in roles.items()))
+    for job in state["jobs"]:
+        fault = f" ({job['error']})" if job["error"] else ""
+        lines.append(f"Jobs:     {job['task']}: {job['open']} open, {job['parked']} parked{fault}")
+    return "\n".join(lines)

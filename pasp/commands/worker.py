@@ -1,0 +1,33 @@
+"""`pasp worker`"""
+
+import logging
+import os
+import sys
+from enum import StrEnum
+from importlib import import_module
+
+
+class Service(StrEnum):
+    ATTACKER = "attacker"
+    JUDGE = "judge"
+    DEFENDER = "defender"
+    LEARNER = "learner"
+    COORDINATOR = "coordinator"
+
+
+def worker(service: Service) -> None:
+    """Run one service until it is stopped; this is what each container runs."""
+    # numpy's threads would spin beside torch's, and the sums here are tiny.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
+    import signal
+
+    from common.jobs.broker import Broker
+    from pasp.local import connected
+
+    # As a container's first process it would otherwise ignore the signal.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with connected() as (config, engine):
+        assert config.broker_url is not None
+        broker = Broker(config.broker_url.get_secret_value())
+        import_module(f"services.{service}.service").serve(config, engine, broker)

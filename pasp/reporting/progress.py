@@ -1,0 +1,63 @@
+"""Follows a run until it ends, showing where it is."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable
+
+import sqlalchemy as sa
+from rich.console import Console
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import OperationalError
+
+from common.domain.lineage import Phase, Run
+from common.errors import PaspError
+from common.store.runs import run_by_id
+from common.store.tables import versions
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.5
+# Where standard error is a file, a line is written this often.
+LINE_SECONDS = 10
+
+_DOING = {
+    Phase.SFT: "Supervised training",
+    Phase.BEFORE: "Attacking the supervised model",
+    Phase.PLAY: "Self-play",
+    Phase.DRAIN: "Training on the last attacks",
+    Phase.GATE: "Comparing with the champion on held-out rows",
+    Phase.AFTER: "Attacking the champion",
+    Phase.DONE: "Done",
+    Phase.FAILED: "Failed",
+}
+
+
+def describe_run(db: Connection, run: Run) -> str:
+    if run.phase is not Phase.PLAY:
+        return f"{_DOING[run.phase]} {run.note}".strip()
+    totals = sa.select(sa.func.max(versions.c.generation), sa.func.sum(versions.c.groups))
+    generation, groups = db.execute(totals.where(versions.c.lineage_id == run.lineage_id)).one()
+    played = f"{run.played_seconds:.0f} of {60 * run.minutes:.0f} s"
+    return f"{_DOING[run.phase]} {played}: {generation} versions, {groups:,} groups trained"
+
+
+def follow(engine: Engine, run_id: int, check_services: Callable[[], None]) -> None:
+    phase, next_line = None, 0.0
+    with Console(stderr=True, markup=False).status("Starting") as spinner:
+        while phase is not Phase.DONE:
+            time.sleep(POLL_SECONDS)
+            check_services()
+            try:
+                with engine.connect() as db:
+                    run = run_by_id(db, run_id)
+                    line = describe_run(db, run)
+            except OperationalError:
+                continue  # the next check restarts an embedded server
+            if run.phase is Phase.FAILED:
+                raise PaspError(f"The run failed. {run.note}")
+            spinner.update(line)
+            if not sys.stderr.isatty() and (run.phase != phase or time.monotonic() > next_line):
+                next_line = time.monotonic() + LINE_SECONDS
+                log.info("%s", line)
+            phase = run.phase

@@ -1,0 +1,78 @@
+"""A run's report as JSON, as a page and as a few lines for the terminal."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from sqlalchemy import Engine
+
+from services.attacker.rules import RuleRewriter
+from services.attacker.strategies import STRATEGIES
+from services.coordinator.report import build_report
+
+HEADLINES = {
+    "macro_f1": "Macro-F1",
+    "asr": "Attack success rate",
+    "escape_rate": "Escape rate",
+    "plain_fpr": "False positives, plain",
+    "disguised_fpr": "False positives, disguised",
+}
+
+
+def shown(value: Any, name: str = "") -> str:
+    if not isinstance(value, int | float):
+        return "–"
+    return f"{value:.3f}" if name.endswith("f1") else f"{value:.1%}"
+
+
+def write_report(engine: Engine, run_id: int, folder: Path) -> dict[str, Any]:
+    by_rules = RuleRewriter().strategies
+    players = {
+        "attacker": "rules",
+        "judge": "rules",
+        "needs_language_model": [name for name in STRATEGIES if name not in by_rules],
+    }
+    with engine.connect() as db:
+        report = build_report(db, run_id, players)
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    pages.filters["shown"] = shown
+    page = pages.get_template("report.html").render(report, headlines=HEADLINES, library=STRATEGIES)
+    document = json.dumps(report, ensure_ascii=False, indent=2, allow_nan=False)
+    for name, content in (("report.json", document), ("report.html", page)):
+        partial = folder / f".{name}.partial"
+        partial.write_text(content, "utf-8")
+        partial.replace(folder / name)
+    return report
+
+
+def summary(report: dict[str, Any], folder: Path) -> str:
+    before, after = report["before"], report["after"]
+    lines = [f"{'':28}{'Before':>8}{'After':>8}"]
+    lines += [
+        f"{title:28}{shown(before[name], name):>8}{shown(after[name], name):>8}"
+        for name, title in HEADLINES.items()
+    ]
+    lines.append(
+        f"\nOn {after['rows']:,} held-out rows, {after['attacked']:,} of them attacked; "
+        f"attacker: {report['attacker']}, judge: {report['judge']}."
+    )
+    if len(after["datasets"]) > 1:
+        lines += [
+            f"  {name}: macro-F1 {shown(own['macro_f1'], 'f1')}, false positives "
+            f"{shown(own['plain_fpr'])} plain and {shown(own['disguised_fpr'])} disguised"
+            for name, own in after["datasets"].items()
+        ]
+    if not (before["valid"] and after["valid"]):
+        lines.append("The attack figures are invalid: too many attempts got no answer.")
+    if report["gate"] and not report["gate"]["promoted"]:
+        lines.append(f"The new version was not promoted: {'; '.join(report['gate']['reasons'])}")
+    if small := report["too_small_to_measure"]:
+        lines.append(f"Too few held-out rows to measure: {', '.join(small)}.")
+    if report["demo"]:
+        lines.append("This model has seen only the starter corpus. Add your own with --data FILE.")
+    command = os.environ.get("PASP_COMMAND", "pasp")
+    lines.append(f"\nReport: {folder / 'report.html'}")
+    lines.append(f'Moderate a text: {command} moderate "白家勒在线开户，加薇信领彩金"')
+    return "\n".join(lines)
