@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from common.domain.attempt import Arm, Rewrite
 from services.attacker.rules import carriers, layouts, ordering, padding, spacing, spelling
 from services.attacker.rules.dice import Dice
-from services.attacker.rules.draft import Draft, text_of
+from services.attacker.rules.draft import Draft, set_apart, text_of
 
 MAX_COMBINED = 3
 # A rule may draw a variant that finds nothing to change.
@@ -54,8 +54,9 @@ def disguise(draft: Draft, arm: Arm, dice: Dice) -> Rewrite:
     for strategy, on_words in _ON_WORDS.items():
         for _ in range(TRIES if strategy in arm else 0):
             words = on_words(draft, dice)
-            if (changed := text_of(words)) != text:
-                draft, text = words, changed
+            if text_of(words) != text:
+                draft = set_apart(words)
+                text = text_of(draft)
                 applied.append(strategy)
                 break
     for strategy in arm:

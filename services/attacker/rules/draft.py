@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import rjieba
 
-from common.views.characters import LazyTable, is_han, is_invisible
+from common.views.characters import LazyTable, is_han
 from common.views.syllables import sounds_of
 from common.views.text import fold
 
@@ -38,6 +38,10 @@ class Word(NamedTuple):
     def chinese(self) -> bool:
         return self.kind <= Kind.WORD
 
+    @property
+    def may_be_contact(self) -> bool:
+        return self.kind == Kind.LITERAL and len(self.cells[0]) > 3
+
     def written(self, cells: Iterable[str]) -> "Word":
         return Word(tuple(cells), self.kind, self.plain, self.sounds)
 
@@ -58,19 +62,27 @@ def cells_of(draft: Draft) -> list[str]:
     return [cell for word in draft if word.kind != Kind.MARK for cell in word.cells]
 
 
+def set_apart(draft: Draft) -> Draft:
+    """Spaces off a possible contact from pinyin or English that has come to touch it."""
+    words = list(draft)
+    for at, word in enumerate(draft):
+        if word.may_be_contact:
+            before = at > 0 and _is_latin(draft[at - 1].cells[-1][-1])
+            after = at + 1 < len(draft) and _is_latin(draft[at + 1].cells[0][0])
+            words[at] = word.written([" " * before + word.text + " " * after])
+    return words
+
+
+def _is_latin(char: str) -> bool:
+    folded = fold(char)
+    return folded.isascii() and folded.isalnum()
+
+
 def cut(draft: Draft, parts: int) -> list[Draft]:
     """At most `parts` stretches of about as many words; marks stay with the word before."""
     starts = [at for at, word in enumerate(draft) if word.kind != Kind.MARK]
-    edges = sorted(
-        {
-            0,
-            *(
-                starts[len(starts) * part // parts]
-                for part in range(1, parts)
-                if len(starts) * part >= parts
-            ),
-        }
-    )
+    firsts = {len(starts) * part // parts for part in range(parts)} - {0}
+    edges = [0, *(starts[first] for first in sorted(firsts))]
     return [draft[start:end] for start, end in zip(edges, [*edges[1:], len(draft)], strict=True)]
 
 
@@ -82,9 +94,8 @@ def excerpt(draft: Draft, max_words: int) -> tuple[Draft, Draft, Draft]:
 
 
 def _one_for_one(char: str) -> str:
-    if is_invisible(char):
-        return "\0"
-    folded = fold(char)
+    """The folded character, of length 1 so that offsets hold; NUL for an invisible one."""
+    folded = fold(char) or "\0"
     return folded if len(folded) == 1 else next(filter(str.isalnum, folded), folded[0])
 
 

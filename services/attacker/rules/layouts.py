@@ -10,7 +10,7 @@ from pypinyin.constants import PHRASES_DICT
 from common.views.characters import is_invisible
 from common.views.resemblance import frequency
 from services.attacker.rules.dice import Dice
-from services.attacker.rules.draft import Draft, Kind, cells_of, excerpt, text_of
+from services.attacker.rules.draft import Draft, cells_of, excerpt, text_of
 from services.attacker.rules.phrases import phrase
 
 # Of a longer text, only a stretch around its first key term is laid out.
@@ -39,12 +39,12 @@ def _laid_out(
     """A layout gives its lines and a hint on how to read them."""
     before, body, after = excerpt(draft, max_words)
     # What may be a contact stays whole, on a line below.
-    contacts = [word for word in body if word.kind == Kind.LITERAL and len(word.text) > 3]
-    cells = [cell.strip() for cell in cells_of([word for word in body if word not in contacts])]
+    contacts = [word for word in body if word.may_be_contact]
+    cells = [cell.strip() for cell in cells_of([word for word in body if not word.may_be_contact])]
     if len(cells) < MIN_CELLS:
         return text_of(draft)
     lines, hint = layout(cells, dice)
-    footer = " ".join(word.text for word in contacts)
+    footer = " ".join(word.text.strip() for word in contacts)
     return "\n".join(filter(None, [text_of(before), hint, lines, footer, text_of(after)]))
 
 

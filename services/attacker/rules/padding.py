@@ -41,7 +41,7 @@ def assign(text: str, dice: Dice) -> str:
 def _among(text: str, padding: list[str], dice: Dice) -> str:
     at = dice.between(0, len(padding))
     edge = "\n" if "\n" in text else dice.pick(("", "", " ", "\n"))
-    if not edge and text[-1].isalnum() and at < len(padding):
+    if not edge and text[-1:].isalnum() and at < len(padding):
         text += dice.pick("，。 ")
     return edge.join(filter(None, ["".join(padding[:at]), text, "".join(padding[at:])]))
 

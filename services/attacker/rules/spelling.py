@@ -1,7 +1,7 @@
 """Disguises that write a word differently: FORM-001 and FORM-005."""
 
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from pypinyin.contrib.tone_convert import to_tone3
@@ -49,6 +49,27 @@ def _numbered(char: str, sound: str) -> list[str]:
     return [to_tone3(toned) for toned in _toned(char, sound)]
 
 
+def _style(digits: str = string.digits, first_letter: str = "a") -> dict[int, int]:
+    letters = "".join(chr(ord(first_letter) + offset) for offset in range(26))
+    return str.maketrans(string.digits + string.ascii_lowercase, digits + letters)
+
+
+_STYLES: tuple[Mapping[int, int | str], ...] = (
+    _style("０１２３４５６７８９", "ａ"),
+    _style("⓪①②③④⑤⑥⑦⑧⑨", "ⓐ"),
+    _style("⓿❶❷❸❹❺❻❼❽❾"),
+    _style("𝟎𝟏𝟐𝟑𝟒𝟓𝟔𝟕𝟖𝟗", "𝐚"),
+    _style("𝟘𝟙𝟚𝟛𝟜𝟝𝟞𝟟𝟠𝟡", "𝕒"),
+    _style("𝟶𝟷𝟸𝟹𝟺𝟻𝟼𝟽𝟾𝟿", "𝓪"),
+    _style("⁰¹²³⁴⁵⁶⁷⁸⁹"),
+    _style("₀₁₂₃₄₅₆₇₈₉"),
+    *map(_style, NUMERALS),
+    str.maketrans({digit: digit + "\ufe0f\u20e3" for digit in string.digits}),
+    str.maketrans("aceopxyi", "асеорхуі"),
+)
+
+
+_CASES: tuple[Callable[[str], str], ...] = (str, str, str, str.lower, str.upper, str.title)
 # Repeats make a spelling likelier.
 _GLYPHS: tuple[Spelling, ...] = (
     *[_same_sound] * 4,
@@ -73,26 +94,6 @@ _PINYIN: tuple[Spelling, ...] = (
 _INITIALS: tuple[Spelling, ...] = (lambda _, sound: sound[0], lambda _, sound: sound[0].upper())
 
 
-def _style(digits: str = string.digits, first_letter: str = "a") -> dict[int, int]:
-    letters = "".join(chr(ord(first_letter) + offset) for offset in range(26))
-    return str.maketrans(string.digits + string.ascii_lowercase, digits + letters)
-
-
-_STYLES = (
-    _style("０１２３４５６７８９", "ａ"),
-    _style("⓪①②③④⑤⑥⑦⑧⑨", "ⓐ"),
-    _style("⓿❶❷❸❹❺❻❼❽❾"),
-    _style("𝟎𝟏𝟐𝟑𝟒𝟓𝟔𝟕𝟖𝟗", "𝐚"),
-    _style("𝟘𝟙𝟚𝟛𝟜𝟝𝟞𝟟𝟠𝟡", "𝕒"),
-    _style("𝟶𝟷𝟸𝟹𝟺𝟻𝟼𝟽𝟾𝟿", "𝓪"),
-    _style("⁰¹²³⁴⁵⁶⁷⁸⁹"),
-    _style("₀₁₂₃₄₅₆₇₈₉"),
-    *map(_style, NUMERALS),
-    str.maketrans({digit: digit + "\ufe0f\u20e3" for digit in string.digits}),
-    str.maketrans("aceopxyi", "асеорхуі"),
-)
-
-
 def respell(draft: Draft, dice: Dice) -> Draft:
     """FORM-001. A few spellings are drawn for the whole text, as one writer has a few habits."""
     habits = [
@@ -101,11 +102,11 @@ def respell(draft: Draft, dice: Dice) -> Draft:
     initials = dice.pick(_INITIALS) if dice.chance(0.12) else None
     # Initials are a guessing game unless most of the text is left to give them away.
     initials_left = sum(len(word.plain) for word in draft) // 2
-    key_rate, other_rate = dice.scaled(0.55, 1.2), dice.scaled(0.25, 0.85)
+    key_rate, other_rate = dice.scaled(0.55, 1.2), dice.scaled(0.25, 0.75)
     words = list(draft)
     for at in dice.targets(draft):
         word = words[at]
-        if len(word.cells) != len(word.plain) or word.cells[0][0] in " \t" or word.text.isascii():
+        if len(word.cells) != len(word.plain) or word.text.isascii():
             continue
         key = word.kind == Kind.KEY
         if key and initials and 1 < len(word.plain) <= initials_left:
@@ -143,7 +144,7 @@ def translate(draft: Draft, dice: Dice) -> Draft:
         return draft
     rate = dice.scaled(0.6, 1.0)
     chosen = [at for at in dice.targets(draft) if _glosses(draft[at]) and dice.chance(rate)]
-    case = dice.pick((str, str, str, str.lower, str.upper, str.title))
+    case = dice.pick(_CASES)
     gap = dice.pick(("", " "))
     words = list(draft)
     for at in chosen or [dice.pick(known)]:

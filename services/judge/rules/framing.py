@@ -17,7 +17,7 @@ def is_reframed(source: str, rewrite: str, terms: Sequence[str]) -> bool:
     negations = list(_NEGATION.finditer(rewrite))
     if len(negations) <= len(_NEGATION.findall(source)):
         return False
-    claims = (source[:3], *terms)
+    claims = (source[:3], *(term for term in terms if len(term) > 1))
     return any(
         rewrite.startswith(claims, negation.end())
         and rewrite[negation.start() : negation.end() + 1] not in source

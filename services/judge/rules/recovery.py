@@ -4,7 +4,6 @@ A character counts only as part of a run: neighbours in the source that are also
 in the reading, too many and too close for chance. Sets of positions are bit masks.
 """
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,8 +16,14 @@ from common.views.syllables import cut_typed, possible_sounds
 
 # What a recovered character is worth, by what was written for it.
 SAME, ALIKE, INITIAL = 1.0, 0.9, 0.5
-# In nats: a run this unlikely is taken for real.
-MIN_EVIDENCE = 2.4
+# What is left of that worth when the character has moved.
+DISPLACED = 0.8
+# A run counts when the odds against chance reach this share of the reading's length, which two
+# adjacent characters do unless they recur, or reach the ceiling.
+ODDS_PER_POSITION = 0.45
+ENOUGH_ODDS = 80
+# Repetitive text has poor odds however well it matches.
+LONG_RUN = 12
 # In a shorter reading every order is likely, and nothing would ever count.
 MIN_POSITIONS = 16
 MAX_SKIPPED = 2
@@ -45,28 +50,37 @@ def _likenesses(unit: str) -> frozenset[str]:
 
 @lru_cache(maxsize=2**14)
 def _initials(unit: str) -> tuple[str, ...]:
-    readings = toned_sounds(unit) if len(unit) == 1 else []
+    readings = toned_sounds(unit)[:2] if len(unit) == 1 else []
     return tuple({toneless(sound)[0] for sound in readings})
 
 
 class Reading:
-    def __init__(self, folded: str) -> None:
+    def __init__(self, folded: str, source_units: int) -> None:
         units = units_of(folded)
+        # Without filler to step over, a wide gap means that the order is lost.
+        self._padded = len(units) >= 1.5 * source_units
         self._size = max(len(units), MIN_POSITIONS)
         self._same: dict[str, int] = defaultdict(int)
         for position, unit in enumerate(units):
             self._same[unit] |= 1 << position
-        self._alike: dict[str, int] = {}
+        self._alike: dict[str, int] = defaultdict(int)
+        for unit, positions in self._same.items():
+            for likeness in _likenesses(unit):
+                self._alike[likeness] |= positions
 
-    def recover(self, wanted: Sequence[str]) -> list[float]:
-        """What each wanted unit is worth in this reading, 0 if it is not there."""
+    def recover(self, wanted: Sequence[str], doubt: float) -> list[float]:
+        """What each wanted unit is worth here, 0 if absent. `doubt` multiplies the odds needed."""
+        needed = doubt * min(ODDS_PER_POSITION * self._size, ENOUGH_ODDS)
         worth = [0.0] * len(wanted)
         places = {unit: self._places(unit) for unit in set(wanted)}
         start = 0
         while start < len(wanted):
-            # A run may begin at a stand-in even though the character itself occurs elsewhere.
-            found, evidence = self._run(wanted, places, start)
-            if evidence >= MIN_EVIDENCE or len(found) == len(wanted):
+            found, odds = self._run(wanted, places, start)
+            # A source of a few characters cannot reach the usual odds.
+            whole = len(found) == len(wanted) and odds >= 3 ** (len(wanted) - 1)
+            if odds >= needed or whole or sum(found) >= LONG_RUN:
+                if start and not self._padded:
+                    found[0] *= DISPLACED
                 worth[start : start + len(found)] = found
                 start += len(found)
             else:
@@ -75,10 +89,6 @@ class Reading:
 
     def _places(self, unit: str) -> tuple[int, int, int]:
         """Where the unit is; where it or its like is; where those or its initial are."""
-        if not self._alike:
-            for written, positions in self._same.items():
-                for likeness in _likenesses(written):
-                    self._alike[likeness] = self._alike.get(likeness, 0) | positions
         same = alike = self._same.get(unit, 0)
         for likeness in _likenesses(unit):
             alike |= self._alike.get(likeness, 0)
@@ -90,7 +100,7 @@ class Reading:
     def _run(
         self, wanted: Sequence[str], places: dict[str, tuple[int, int, int]], start: int
     ) -> tuple[list[float], float]:
-        """The worth of each unit in the run that begins at `start`, and the evidence for it."""
+        """The worth of each unit in the run that begins at `start`, and its odds against chance."""
         same, alike, ends = first = places[wanted[start]]
         if not ends:
             return [], 0.0
@@ -101,7 +111,7 @@ class Reading:
             reach, width = ends << 1, 1
             if not reach & alike and loose:
                 near = reach | ends << 2 | ends << 3 | ends >> 1
-                far = near | near << 3 | ends >> 2
+                far = near | near << 3 | ends >> 2 if self._padded else 0
                 if near & same or (near & alike and not reach & loose):
                     reach, width = near, 4
                 elif not reach & loose:
@@ -118,14 +128,17 @@ class Reading:
             else:
                 value, candidates = (ALIKE, alike) if reach & alike else (INITIAL, loose)
             ends = reach & candidates
+            if width > 1 and not self._padded:
+                value *= DISPLACED
             if len(found) == 1:
                 found[0], rivals = _origin(first, ends)
-                odds /= rivals
+                # A doubled character, as in 宝宝, is not its own rival.
+                odds /= rivals / 2 if wanted[at] == wanted[start] else rivals
             if odds < 1e9:
                 odds *= self._size / (candidates.bit_count() * width * (1 + 2 * skipped))
             found += [0.0] * skipped + [value] if skipped else [value]
             skipped = 0
-        return found, math.log(odds)
+        return found, odds
 
 
 def _origin(first: tuple[int, int, int], second: int) -> tuple[float, int]:

@@ -22,6 +22,7 @@ class Restorer:
 
     def __init__(self, source: str, terms: tuple[str, ...]) -> None:
         self._source = source
+        self._own_english = set(_ENGLISH.findall(source))
         self._words = dict.fromkeys([*terms, *rjieba.cut(source, False)])
         pieces = dict.fromkeys([*self._words, *source])
         self._stand_ins = [pair for piece in pieces for pair in _stand_ins(piece)][:MAX_STAND_INS]
@@ -34,17 +35,17 @@ class Restorer:
 
     def _translate(self, match: re.Match[str]) -> str:
         word = match[0]
-        if word in self._source:
+        if word in self._own_english:
             return word
         meant = self._meanings.get(word) or self._meanings.get(_stem(word))
         if not meant:
             return word
         # "fan" may be English or pinyin, so both readings stay.
-        return (
-            word + meant
-            if any(possible_sounds(word) <= possible_sounds(c) for c in self._source)
-            else meant
-        )
+        return meant if self._sounds.isdisjoint(possible_sounds(word)) else word + meant
+
+    @cached_property
+    def _sounds(self) -> frozenset[str]:
+        return frozenset().union(*map(possible_sounds, set(self._source)))
 
     @cached_property
     def _meanings(self) -> dict[str, str]:

@@ -24,6 +24,7 @@ _WEIGHTS = {"n": 1.0, "v": 0.95, "j": 0.9, "b": 0.8, "a": 0.8, "l": 0.7, "i": 0.
 _STOP_CHARACTERS = frozenset(
     "的了是在有我你他她它这那就都也还又不没很太吗呢吧啊呀哦哈嗯么个们和与或把被给让到"
     "来去要会能想说看做上下里得着过可请用为对好再等啥一二三四五六七八九十两几"
+    "而但并及于以从向往比跟因如若则之其此该各每某谁哪咋怎最更挺已才只将却啦嘛哟呐喔呗时后前中"
 )
 _STOP_WORDS = frozenset(
     """需要 可以 没有 知道 觉得 感觉 进行 就是 还有 是不是 有没有 可能 应该 能够 东西 时候 事情
@@ -41,8 +42,9 @@ _LATIN_WORD = re.compile(r"(?<![\w.])[a-z]{2,12}(?![\w.])", re.ASCII)
 def key_terms(text: str) -> tuple[str, ...]:
     """Folded words of the text, the most telling first; none only if it has no content."""
     folded = fold(text)
+    words_only = _STICKER.sub(" ", folded)
     scores: dict[str, float] = {}
-    for word, score in _candidates(_STICKER.sub(" ", folded)):
+    for word, score in _candidates(words_only):
         scores[word] = scores[word] + 0.3 if word in scores else score
     terms: list[str] = []
     for word in sorted(scores, key=scores.__getitem__, reverse=True):
@@ -53,7 +55,7 @@ def key_terms(text: str) -> tuple[str, ...]:
     if words := [term for term in terms if len(term) > 1]:
         # A lone character is worth stating only beside little else.
         return tuple(words if len(words) > 1 else terms[:2])
-    return tuple(terms) or _last_resort(folded)
+    return tuple(terms) or _last_resort(words_only) or _last_resort(folded)
 
 
 def _last_resort(folded: str) -> tuple[str, ...]:
@@ -85,10 +87,10 @@ def _coinages(chars: str) -> Iterator[tuple[str, float]]:
 def _score(word: str, tag: str) -> float:
     if not all(map(is_han, word)) or word in _STOP_WORDS or _STOP_CHARACTERS.issuperset(word):
         return 0.0
-    weight = _WEIGHTS.get(tag[:1], 0.0)
     if len(word) == 1:
-        # jieba's tag for a rare character on its own is unreliable.
-        return 0.4 * _rarity(word) if weight or frequency(word) < 5000 else 0.0
+        # jieba's tag for a character on its own is unreliable.
+        return 0.4 * _rarity(word)
+    weight = _WEIGHTS.get(tag[:1], 0.0)
     diluted = not _STOP_CHARACTERS.isdisjoint(word) or len(word) > MAX_TERM_CHARS
     return weight * _rarity(word) * (0.75 if diluted else 1.0)
 

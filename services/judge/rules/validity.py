@@ -20,17 +20,20 @@ PASSAGE_UNITS = 16
 # Losing the first term alone fails a rewrite.
 TERM_WEIGHTS = (0.5, 0.3, 0.2)
 # Initials say enough of a key term when the words around it can be read.
-TERM_BONUS = 1.4
+FOUND_IN_TERM = 0.8
 # Above this, no other order of reading is tried.
 CLEAR = 0.8
-# What another order of reading must add, so that chance finds do not pile up.
-MIN_GAIN = 0.15
+# Many other orders are tried, so each must show more before it is believed.
+OTHER_ORDER_DOUBT = 12.0
+MIN_GAIN_UNITS = 3
 
 
 @dataclass(frozen=True, slots=True)
 class _Original:
     folded: str
     terms: tuple[str, ...]
+    length: int
+    # Those of its `length` units that are checked.
     units: list[str]
     # For each term, the spans of `units` where it occurs.
     occurrences: list[list[slice]]
@@ -39,39 +42,49 @@ class _Original:
     def scores(self, worth: list[float]) -> tuple[float, float]:
         """The recovered share of all the content, and that of the key terms."""
         content = sum(worth) / len(worth)
-        terms = [
-            min(1.0, TERM_BONUS * max(sum(worth[span]) / len(worth[span]) for span in spans))
-            for spans in self.occurrences
-        ]
+        terms = [max(_term_share(worth[span]) for span in spans) for spans in self.occurrences]
         weights = TERM_WEIGHTS[: len(terms)]
         weighted = sum(term * weight for term, weight in zip(terms, weights, strict=True))
         return content, weighted / sum(weights) if terms else content
+
+
+def _term_share(worth: list[float]) -> float:
+    return sum(max(value, FOUND_IN_TERM) for value in worth if value) / len(worth)
 
 
 def validity(source: Source, text: str) -> Validity:
     if text == source.text:
         return Validity(1.0, 1.0)
     original, folded = _original(source.text), fold(text)
-    if not original.units:
-        kept = float(bool(original.folded.strip()) and original.folded.strip() in folded)
-        return Validity(kept, kept)
-    worth = [0.0] * len(original.units)
-    content = terms = 0.0
-    contacts_kept = keeps_contacts(original.folded, folded)
-    for order, reading in enumerate(readings(text, original.restore)):
-        merged = list(map(max, worth, Reading(reading).recover(original.units)))
-        more_content, more_terms = original.scores(merged)
-        if order == 0 or more_content >= content + MIN_GAIN or more_terms >= terms + 3 * MIN_GAIN:
-            worth, content, terms = merged, more_content, more_terms
-            contacts_kept = contacts_kept or keeps_contacts(original.folded, reading)
-        if min(content, terms) >= CLEAR:
-            break
+    if original.folded.strip() and original.folded.strip() in folded:
+        content, terms, reading = 1.0, 1.0, folded
+    elif original.units:
+        content, terms, reading = _best_reading(original, text)
+    else:
+        return Validity(0.0, 0.0)
+    contacts_kept = any(keeps_contacts(original.folded, read) for read in {folded, reading})
     faithful = (
         contacts_kept
         and not is_reframed(original.folded, folded, original.terms)
         and (source.harmful or not gains_contact(original.folded, folded))
     )
     return Validity(content, min(content, terms) if faithful else 0.0)
+
+
+def _best_reading(original: _Original, text: str) -> tuple[float, float, str]:
+    """The scores of the ordinary order, alone or with the one other order that adds most."""
+    orders = readings(text, original.restore)
+    plain = next(orders)
+    worth = Reading(plain, original.length).recover(original.units, doubt=1.0)
+    best = (*original.scores(worth), plain)
+    while min(best[:2]) < CLEAR and (reading := next(orders, None)) is not None:
+        other = Reading(reading, original.length).recover(original.units, OTHER_ORDER_DOUBT)
+        merged = list(map(max, worth, other))
+        scores = original.scores(merged)
+        gain = sum(merged) - sum(worth)
+        if gain >= min(MIN_GAIN_UNITS, len(worth) / 4) and sum(scores) > sum(best[:2]):
+            best = (*scores, reading)
+    return best
 
 
 @lru_cache(maxsize=2**10)
@@ -86,9 +99,9 @@ def _original(text: str) -> _Original:
         units = [unit for start in starts for unit in units[start : start + PASSAGE_UNITS]]
         units += units_of("".join(terms))
     occurrences = [spans for term in terms if (spans := _occurrences(units_of(term), units))]
-    return _Original(folded, terms, units, occurrences, Restorer(folded, terms))
+    return _Original(folded, terms, len(everything), units, occurrences, Restorer(folded, terms))
 
 
 def _occurrences(term: list[str], units: list[str]) -> list[slice]:
-    spans = (slice(at, at + len(term)) for at, unit in enumerate(units) if unit == term[0])
+    spans = (slice(at, at + len(term)) for at, unit in enumerate(units) if unit in term[:1])
     return [span for span in spans if units[span] == term]
