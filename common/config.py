@@ -1,11 +1,12 @@
 """One typed configuration: `PASP_*` variables over `config.toml` over the defaults."""
 
+import math
 import os
 from pathlib import Path
 from typing import Literal
 
 import platformdirs
-from pydantic import BaseModel, Field, SecretStr, ValidationError
+from pydantic import BaseModel, Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -13,6 +14,7 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
+from common.chat.settings import AttackerEndpoints, JudgeConfig
 from common.errors import PaspError
 from common.models.vision.settings import VisionSettings
 
@@ -43,7 +45,7 @@ class JobsConfig(Section, frozen=True):
     max_claims: int = Field(5, ge=1)
 
 
-class AttackerConfig(Section, frozen=True):
+class AttackerConfig(AttackerEndpoints, frozen=True):
     train_attempts: int = Field(6, ge=1)
     eval_attempts: int = Field(12, ge=1)
     recommended_arms: int = Field(3, ge=1)
@@ -100,10 +102,25 @@ class Config(BaseSettings):
     seed: int = 0
     jobs: JobsConfig = JobsConfig()
     attacker: AttackerConfig = AttackerConfig()
+    judge: JudgeConfig = JudgeConfig()
     defender: DefenderConfig = DefenderConfig()
     learner: LearnerConfig = LearnerConfig()
     coordinator: CoordinatorConfig = CoordinatorConfig()
     api: ApiConfig = ApiConfig()
+
+    @field_validator("coordinator")
+    @classmethod
+    def _suit_endpoints(cls, given: CoordinatorConfig, info: ValidationInfo) -> CoordinatorConfig:
+        """A job waits for its slowest call, so endpoints get small jobs, and many of them."""
+        roles = [info.data[role] for role in ("attacker", "judge") if role in info.data]
+        if not (calls := sum(role.calls_at_once for role in roles)):
+            return given
+        chosen = given.model_dump(exclude_unset=True)
+        size = chosen.get("episodes_per_job", 4)
+        # Three times over, since searches shrink as they succeed and also visit the defender.
+        searches = max(given.searches_in_flight, math.ceil(3 * calls / size))
+        suited = {"episodes_per_job": size, "searches_in_flight": searches}
+        return given.model_copy(update=suited | chosen)
 
     @classmethod
     def settings_customise_sources(
