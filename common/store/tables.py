@@ -140,6 +140,15 @@ jobs = sa.Table(
     _created_at(),
 )
 
+# One row for each service of which only one replica may work at a time.
+leaders = sa.Table(
+    "leaders",
+    metadata,
+    sa.Column("service", sa.Text, primary_key=True),
+    _required("holder", sa.Text),
+    _required("leased_until", sa.DateTime(timezone=True)),
+)
+
 episode_ids = sa.Sequence("episode_ids", metadata=metadata)
 
 # No foreign keys on the two busy tables: each would cost a lookup for every row written.
