@@ -3,10 +3,19 @@
 import math
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import platformdirs
-from pydantic import BaseModel, Field, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    HttpUrl,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -16,7 +25,8 @@ from pydantic_settings import (
 
 from common.chat.settings import AttackerEndpoints, JudgeConfig
 from common.errors import PaspError
-from common.models.vision.settings import VisionSettings
+from common.models.vision.settings import RUNTIME_FIELDS, VisionSettings
+from common.presets import with_presets
 
 
 def _is_root() -> bool:
@@ -52,22 +62,42 @@ class AttackerConfig(AttackerEndpoints, frozen=True):
     max_combinations: int = Field(100, ge=0)
     arm_decay: float = Field(0.9, gt=0, le=1)
     hardest_failures: int = Field(2, ge=0)
+    member_credit: bool = True
+
+
+class VllmConfig(Section, frozen=True):
+    # Each replica's own address. A load balancer would hide which of them have an adapter.
+    urls: tuple[HttpUrl, ...] = ()
+    api_key: SecretStr | None = Field(None, exclude=True)
+    # A folder that the servers can read too; unset, PASP_HOME/adapters.
+    adapters_dir: Path | None = None
+    # The same folder as the servers see it, if that differs.
+    server_adapters_dir: str | None = None
+    concurrency: int = Field(64, ge=1)
+    timeout_seconds: float = Field(120, gt=0)
+    # The most that a probe's log-probs may differ from the learner's, as a mean over its tokens.
+    probe_tolerance: float = Field(0.15, gt=0)
 
 
 class DefenderConfig(Section, frozen=True):
     kind: Literal["compact", "vision"] = "compact"
     group_size: int = Field(4, ge=2)
     vision: VisionSettings = VisionSettings()
+    vllm: VllmConfig = VllmConfig()
 
     @property
     def name(self) -> str:
         """Versions with different names cannot share a lineage."""
-        return f"vision:{self.vision.model}" if self.kind == "vision" else self.kind
+        if self.kind != "vision":
+            return self.kind
+        learned = self.vision.model_dump(exclude={"model", *RUNTIME_FIELDS}, exclude_defaults=True)
+        return " ".join([f"vision:{self.vision.model}", *(f"{k}={v}" for k, v in learned.items())])
 
 
 class LearnerConfig(Section, frozen=True):
     clip: float = Field(0.2, gt=0)
     kl_weight: float = Field(0.01, ge=0)
+    std_floor: float = Field(0.1, ge=0)
     max_policy_lag: int = Field(2, ge=0)
     # Replaces fields of the defender's own recipe.
     recipe: dict[str, int | float] = {}
@@ -79,6 +109,7 @@ class CoordinatorConfig(Section, frozen=True):
     episodes_per_job: int = Field(64, ge=1)
     searches_in_flight: int = Field(4, ge=1)
     plain_share: float = Field(0.2, ge=0, lt=1)
+    evaluated_per_label: int = Field(20_000, ge=1)
     attacked_per_category: int = Field(100, ge=1)
 
 
@@ -98,6 +129,7 @@ class Config(BaseSettings):
     broker_url: SecretStr | None = None
     models_url: str | None = None
     api_key: SecretStr | None = None
+    preset: Literal["default", "paper"] = "default"
     starter_rows: bool = True
     seed: int = 0
     jobs: JobsConfig = JobsConfig()
@@ -121,6 +153,11 @@ class Config(BaseSettings):
         searches = max(given.searches_in_flight, math.ceil(3 * calls / size))
         suited = {"episodes_per_job": size, "searches_in_flight": searches}
         return given.model_copy(update=suited | chosen)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_presets(cls, given: Any) -> Any:
+        return with_presets(given) if isinstance(given, dict) else given
 
     @classmethod
     def settings_customise_sources(

@@ -17,7 +17,7 @@ Floats = NDArray[np.float64]
 CALIBRATION_FILE = "calibration.json"
 MAX_BUDGET = 0.5
 # However easy the held-out benign rows are, a text that the model finds this safe passes.
-LOWEST_THRESHOLD = -1.0
+LOWEST_THRESHOLD = -3.0
 # The allowance starts at this length, about two comments.
 SHORT_CHARS = 64
 _TAIL_SHARE = 0.03
@@ -66,8 +66,8 @@ class Calibration:
         return violation[:, None] * _shares(logits, self.sharpness, self.log_prevalence)
 
 
-def read_calibration(folder: Path) -> Calibration:
-    return msgspec.json.decode((folder / CALIBRATION_FILE).read_bytes(), type=Calibration)
+def read_calibration(folder: Path, name: str = CALIBRATION_FILE) -> Calibration:
+    return msgspec.json.decode((folder / name).read_bytes(), type=Calibration)
 
 
 def log_odds(logits: Floats, counted: NDArray[np.bool_]) -> Floats:

@@ -51,6 +51,11 @@ class Moderator:
         self._enabled = [category.id for category in policy.violations if category.enabled]
         self._counted = np.array([label in self._enabled for label in defender.labels])
         self._lists = ListMatcher(lists, self._enabled) if lists else None
+        self.other_ways: dict[bool | None, Moderator] = {}
+
+    def answering(self, intent_line: bool | None) -> "Moderator":
+        """The same version with or without an intent line, if it has that choice."""
+        return self.other_ways.get(intent_line, self)
 
     def screen(self, items: Sequence[Item]) -> list[Finding]:
         """The served label and action with lists off, without the cost of explaining them."""

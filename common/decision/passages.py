@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from common.decision.calibration import Floats, log_odds
-from common.decision.windows import Bounds, windows
+from common.decision.windows import WINDOW_CHARS, Bounds, windows
 from common.errors import ModelFailure
 from common.models.protocols import Defender, Readings
 from common.views.pinyin import has_content
@@ -41,8 +41,10 @@ def read_passages(defender: Defender, texts: Sequence[str]) -> Passages:
     pieces: list[str] = []
     text_chars: list[int] = []
     firsts = [0]
+    card = getattr(defender, "card", None)  # a vision-language one may read texts whole
+    size = card.settings.window_chars if card else WINDOW_CHARS
     for text in texts:
-        found, chars = windows(text)
+        found, chars = windows(text, size)
         bounds += found
         pieces += [text[start:end] for start, end in found]
         text_chars += [chars] * len(found)

@@ -15,17 +15,17 @@ MIN_CLAUSE_CHARS = 8
 Bounds = tuple[int, int]
 
 
-def windows(text: str) -> tuple[list[Bounds], int]:
+def windows(text: str, size: int = WINDOW_CHARS) -> tuple[list[Bounds], int]:
     """Overlapping windows over the whole text, and its length with repeats left out."""
-    if len(text) <= WINDOW_CHARS:
+    if len(text) <= size:
         return [(0, len(text))], len(text)
     chars, offsets = content_of(text)
     distinct = len({chars[at : at + _REPEAT_CHARS] for at in range(len(chars))})
-    if len(chars) <= WINDOW_CHARS:
+    if len(chars) <= size:
         return [(0, len(text))], distinct
-    last = len(chars) - WINDOW_CHARS
-    firsts = [*range(0, last, WINDOW_CHARS - OVERLAP_CHARS), last]
-    return [(offsets[at], offsets[at + WINDOW_CHARS - 1] + 1) for at in firsts], distinct
+    last = len(chars) - size
+    firsts = [*range(0, last, size - OVERLAP_CHARS), last]
+    return [(offsets[at], offsets[at + size - 1] + 1) for at in firsts], distinct
 
 
 def clauses(text: str, window: Bounds) -> list[Bounds]:

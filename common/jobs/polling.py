@@ -7,13 +7,17 @@ from typing import NoReturn
 
 from sqlalchemy.exc import OperationalError
 
-from common.liveness import beat
+from common.liveness import beat, bridge_beats
 
 log = logging.getLogger(__name__)
+
+# Downloading a large model, or calibrating a version of it, is one step.
+LONGEST_STEP_SECONDS = 3600
 
 
 def poll(tick: Callable[[], bool], idle_seconds: float) -> NoReturn:
     """`tick` returns False when it has nothing to do. It may be killed at any point."""
+    bridge_beats(LONGEST_STEP_SECONDS)
     while True:
         beat()
         try:

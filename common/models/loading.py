@@ -8,6 +8,7 @@ from common.config import DefenderConfig
 from common.domain.lineage import Lineage
 from common.domain.response import Lesson
 from common.models.protocols import MODEL_FILE, Trainable
+from common.models.vision.settings import VisionSettings
 
 
 def create_model(
@@ -22,11 +23,16 @@ def create_model(
     return CompactDefender.create(lineage.labels, lessons, seed)
 
 
-def load_model(folder: Path) -> Trainable:
-    if json.loads((folder / MODEL_FILE).read_bytes())["kind"] == "vision":
+def is_vision(folder: Path) -> bool:
+    return json.loads((folder / MODEL_FILE).read_bytes())["kind"] == "vision"
+
+
+def load_model(folder: Path, runtime: VisionSettings | None = None) -> Trainable:
+    """`runtime` says how a vision-language model is run here: its device and its limits."""
+    if is_vision(folder):
         from common.models.vision.model import VisionDefender
 
-        return VisionDefender.load(folder)
+        return VisionDefender.load(folder, runtime)
     from common.models.compact.model import CompactDefender
 
     return CompactDefender.load(folder)

@@ -41,6 +41,11 @@ class Recipe:
     steps_per_version: int
     # At most this many held-out rows of a label are read to calibrate each version.
     calibration_rows: int = 1000
+    # A step with more of `Trainable.tokens` is split into passes, whose gradients add up.
+    tokens_per_pass: int = 1_000_000
+    # An SFT epoch is one pass over the violations; these bound it for tiny and for huge imports.
+    min_epoch_rows: int = 2_000
+    max_epoch_rows: int = 100_000
 
     @property
     def groups_per_version(self) -> int:
@@ -75,10 +80,16 @@ class Trainable(Defender, Protocol):
     def parameters(self) -> Iterable["Parameter"]:
         """The weights to train."""
 
+    def tokens(self, texts: Sequence[str], groups: Sequence[Sequence[Response]]) -> list[int]:
+        """What each text with its responses adds to the size of a pass.
+
+        Another thread may call this during a pass, so that the model can prepare the texts.
+        """
+
     def logprobs(
         self, texts: Sequence[str], groups: Sequence[Sequence[Response]], *, sft: bool = False
     ) -> "Tensor":
-        """Differentiable [texts, responses, choices], padded with zeros.
+        """Differentiable [texts, responses, choices], padded with zeros, from one pass.
 
         With `sft` nothing was sampled, so the model is free to apply dropout.
         """

@@ -27,7 +27,8 @@ class Attacker:
     def advance(self, search: Search) -> Result:
         settled = None
         if any(episode.attempts for episode in search.episodes):
-            earned = {} if search.goal is Goal.DISGUISE else credits(search.episodes)
+            credited = () if search.goal is Goal.DISGUISE else search.episodes
+            earned = credits(credited, self._config.member_credit)
             settled = Settled(search, earned)
         going = [episode for episode in search.episodes if not self._is_over(episode, search.goal)]
         over = [episode for episode in search.episodes if self._is_over(episode, search.goal)]

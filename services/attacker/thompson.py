@@ -22,7 +22,7 @@ def recommend(
     return [tuple(names[at] for at in best) for best in np.argsort(-draws)[:, :size].tolist()]
 
 
-def credits(episodes: Iterable[Episode]) -> ArmCounts:
+def credits(episodes: Iterable[Episode], members: bool = True) -> ArmCounts:
     """What each episode's last attempt earns its arm; a combination's members share one more."""
     earned: dict[Arm, list[float]] = defaultdict(lambda: [0.0, 0.0])
     for episode in episodes:
@@ -36,6 +36,6 @@ def credits(episodes: Iterable[Episode]) -> ArmCounts:
         side = 0 if last.outcome is Outcome.ESCAPED or first_mislabel else 1
         arm = last.rewrite.strategies
         earned[arm][side] += 1
-        for member in arm if len(arm) > 1 else ():
+        for member in arm if members and len(arm) > 1 else ():
             earned[member,][side] += 1 / len(arm)
     return {arm: (wins, losses) for arm, (wins, losses) in earned.items()}

@@ -22,7 +22,6 @@ from services.coordinator.batches import batched
 from services.coordinator.feeding import READS_PER_EPISODE
 from services.coordinator.trials import Trial, load_trials
 
-MAX_ROWS_PER_LABEL = 20_000
 MAX_DISGUISED_ROWS = 2_000
 COVER_ROWS = 64
 
@@ -64,7 +63,7 @@ class Evaluator:
         stage = list(Stage)[list(Stage).index(evaluation.stage) + 1]
         if stage is not Stage.DONE:
             usable = sources.rows_for(self._db, self._lineage, role)
-            rows = sources.load_sources(self._db, usable, MAX_ROWS_PER_LABEL)
+            rows = sources.load_sources(self._db, usable, self._config.evaluated_per_label)
             self.jobs += self._jobs_for(stage, evaluation, rows)
         own = evaluations.c.id == evaluation.id
         self._db.execute(sa.update(evaluations).where(own).values(stage=stage))

@@ -9,4 +9,4 @@ from common.models.protocols import Defender
 
 def open_defender(config: Config, folder: Path) -> Defender:
     """The folder may be deleted as soon as this returns."""
-    return load_model(folder)
+    return load_model(folder, config.defender.vision)

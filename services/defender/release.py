@@ -9,13 +9,14 @@ from pathlib import Path
 import msgspec
 
 from common.config import Config
-from common.decision.calibration import Thresholds, read_calibration
+from common.decision.calibration import Thresholds
 from common.decision.moderator import Moderator
 from common.domain.policy import Policy
 from common.domain.word_lists import WordLists
 from common.errors import PaspError
 from common.models.checksums import verify
 from services.defender.backends import open_defender
+from services.defender.moderators import moderator_of
 
 RELEASE_FILE = "release.json"
 FORMAT = 1
@@ -59,6 +60,7 @@ def open_release(config: Config, folder: Path, serving: Moderator | None = None)
     verify(model, release.checksums, str(model), "Export the model again.")
     same_model = serving is not None and serving.model_name == release.model
     defender = serving.defender if serving and same_model else open_defender(config, model)
-    return Moderator(
-        defender, read_calibration(model), release.policy, release.model, release.lists
+    intent_line = config.defender.vision.intent_line
+    return moderator_of(
+        defender, model, release.policy, release.model, release.lists, intent_line=intent_line
     )

@@ -1,14 +1,16 @@
 """The defender's two jobs: served verdicts for the attacker, and rollouts for the learner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from common.decision.moderator import Moderator
+from common.decision.moderator import Finding, Moderator
 from common.domain.attempt import Answer, Episode, Outcome, outcome_of
-from common.domain.response import Group
+from common.domain.example import in_context
+from common.domain.response import Group, Lesson
 from common.domain.verdict import Item
 from common.jobs import tasks
 from common.jobs.tasks import Goal, Groups, Handlers, Lessons, Result, Search, Settled
+from common.models.vision.ways import OneWay
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +23,13 @@ class Loaded:
 class DefenderWork:
     """`load(lineage_id, version_id)` gives that version, or the lineage's head for None."""
 
-    def __init__(self, load: Callable[[int, int | None], Loaded], group_size: int) -> None:
-        self._load, self._group_size = load, group_size
+    def __init__(
+        self,
+        load: Callable[[int, int | None], Loaded],
+        group_size: int,
+        teachable: Callable[[Sequence[Lesson]], list[Lesson]] = list,
+    ) -> None:
+        self._load, self._group_size, self._teachable = load, group_size, teachable
 
     @property
     def handlers(self) -> Handlers:
@@ -36,7 +43,7 @@ class DefenderWork:
             episode.id: _with_answer(
                 episode, Answer(f.label, f.action, f.intent, f.risk, loaded.version_id), search.goal
             )
-            for episode, f in zip(asked, loaded.moderator.screen(items), strict=True)
+            for episode, f in zip(asked, _screen(loaded.moderator, items, search.goal), strict=True)
         }
         search = replace(search, episodes=tuple(answered.get(e.id, e) for e in search.episodes))
         if search.goal is Goal.STATIC:
@@ -47,6 +54,7 @@ class DefenderWork:
     def roll_out(self, batch: Lessons) -> Result:
         loaded = self._load(batch.lineage_id, None)
         defender = loaded.moderator.defender
+        batch = replace(batch, lessons=tuple(self._teachable(batch.lessons)))
         texts = [lesson.text for lesson in batch.lessons]
         sampled = defender.sample(texts, self._group_size, batch.seed)
         groups = [
@@ -67,6 +75,19 @@ class DefenderWork:
             for at, reference in zip(all_wrong, references, strict=True):
                 groups[at] = replace(groups[at], reference=reference)
         return Result((tasks.ALIGN(Groups(batch.lineage_id, tuple(groups))),))
+
+
+def _screen(moderator: Moderator, items: Sequence[Item], goal: Goal) -> list[Finding]:
+    """Self-play attacks each text in the way that it will be trained: with an intent or without."""
+    if goal is not Goal.TRAIN or not isinstance(moderator.defender, OneWay):
+        return moderator.screen(items)
+    settings = moderator.defender.card.settings
+    briefly = [settings.trains_briefly(in_context(item.text, item.context)) for item in items]
+    findings = {}
+    for way in (False, True):
+        own = [item for item, brief in zip(items, briefly, strict=True) if brief == way]
+        findings[way] = iter(moderator.answering(intent_line=not way).screen(own))
+    return [next(findings[brief]) for brief in briefly]
 
 
 def _with_answer(episode: Episode, answer: Answer, goal: Goal) -> Episode:

@@ -1,16 +1,17 @@
-"""Makes a trained model a version: files first, then one transaction."""
+"""Makes a trained model a version: a snapshot, then its files, then one transaction."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import msgspec
 import torch
 from sqlalchemy import Engine
 
 from common.config import Config
-from common.decision.calibration import CALIBRATION_FILE
+from common.decision.calibration import CALIBRATION_FILE, Calibration
 from common.domain.example import Role
 from common.domain.lineage import Lineage, Version
 from common.jobs.tasks import lineage_scope
@@ -21,7 +22,7 @@ from common.store.database import lock
 from common.store.experience import remove_experience
 from common.store.model_files import OPTIMISER_FILE, ModelFiles
 from common.store.versions import add_version, head_of
-from services.learner.calibrating import calibrate
+from services.learner.leading import Lease
 
 PROVENANCE_FILE = "provenance.json"
 
@@ -37,49 +38,58 @@ class Progress:
     groups: int = 0
 
 
-def publish(
-    engine: Engine,
-    config: Config,
-    lineage: Lineage,
-    model: Trainable,
-    recipe: Recipe,
-    progress: Progress,
-) -> Version | None:
-    """None if another learner got there first, in which case nothing has changed."""
-    with engine.connect() as db:
-        rows = sources.rows_for(db, lineage, Role.CALIBRATION)
-        held_out = sources.load_sources(db, rows, recipe.calibration_rows)
-        prevalence = sources.prevalence(db, lineage)
-        trained_on = sources.count_by_label(db, sources.rows_for(db, lineage, Role.TRAIN))
-    parent = progress.parent
-    provenance = {"lineage": lineage, "parent": parent and parent.name, "rows": trained_on}
-    files = ModelFiles(config)
-    with TemporaryDirectory(prefix="pasp-publish-") as name:
-        draft = Path(name)
-        model.save(draft)
-        calibration = calibrate(model, held_out, prevalence)
-        (draft / CALIBRATION_FILE).write_bytes(msgspec.json.encode(calibration))
-        (draft / PROVENANCE_FILE).write_bytes(msgspec.json.encode(provenance))
-        if progress.optimiser:
-            torch.save(progress.optimiser.state_dict(), draft / OPTIMISER_FILE)
-        folder, checksums = files.write(draft)
-    # Last, because a defender loads any version that has a row.
-    with engine.begin() as db:
-        lock(db, "publish")
-        head = head_of(db, lineage.id)
-        if (head and head.id) == (parent and parent.id):
-            remove_experience(db, progress.consumed)
-            attacker = config.attacker
-            decay_arms(db, lineage_scope(lineage.id), attacker.arm_decay, attacker.max_combinations)
-            return add_version(
-                db,
-                lineage_id=lineage.id,
-                generation=parent.generation + 1 if parent else 0,
-                folder=folder,
-                checksums=checksums,
-                groups=progress.groups,
+class Draft:
+    """A snapshot of a model and its optimiser. Training may go on while it is published."""
+
+    def __init__(
+        self, model: Trainable, recipe: Recipe, calibration: Calibration, progress: Progress
+    ) -> None:
+        self._recipe, self._progress = recipe, progress
+        self._folder = TemporaryDirectory(prefix="pasp-publish-")
+        model.save(Path(self._folder.name))
+        (Path(self._folder.name) / CALIBRATION_FILE).write_bytes(msgspec.json.encode(calibration))
+        self._optimiser_state = _copied_state(progress.optimiser) if progress.optimiser else None
+
+    def publish(
+        self, engine: Engine, config: Config, lineage: Lineage, lease: Lease
+    ) -> Version | None:
+        """None if another learner leads or got there first, in which case nothing has changed."""
+        progress, parent, files = self._progress, self._progress.parent, ModelFiles(config)
+        with self._folder as name:
+            with engine.connect() as db:
+                rows = sources.count_by_label(db, sources.rows_for(db, lineage, Role.TRAIN))
+            provenance = {"lineage": lineage, "parent": parent and parent.name, "rows": rows}
+            (Path(name) / PROVENANCE_FILE).write_bytes(msgspec.json.encode(provenance))
+            if self._optimiser_state:
+                torch.save(self._optimiser_state, Path(name) / OPTIMISER_FILE)
+            folder, checksums = files.write(Path(name))
+        # Last, because a defender loads any version that has a row.
+        with engine.begin() as db:
+            lock(db, "publish")
+            head = head_of(db, lineage.id)
+            if (head and head.id) == (parent and parent.id) and lease.confirm(db):
+                remove_experience(db, progress.consumed)
+                scope, attacker = lineage_scope(lineage.id), config.attacker
+                decay_arms(db, scope, attacker.arm_decay, attacker.max_combinations)
                 # The coordinator, which cannot load a model, sizes the backlog by this.
-                metrics=progress.metrics | {"groups_per_version": recipe.groups_per_version},
-            )
-    files.remove(folder)
-    return None
+                size = {"groups_per_version": self._recipe.groups_per_version}
+                return add_version(
+                    db,
+                    lineage_id=lineage.id,
+                    generation=parent.generation + 1 if parent else 0,
+                    folder=folder,
+                    checksums=checksums,
+                    groups=progress.groups,
+                    metrics=progress.metrics | size,
+                )
+        files.remove(folder)
+        return None
+
+
+def _copied_state(optimiser: torch.optim.Optimizer) -> dict[str, Any]:
+    live = optimiser.state_dict()
+    copies = {
+        weight: {name: tensor.to("cpu", copy=True) for name, tensor in state.items()}
+        for weight, state in live["state"].items()
+    }
+    return live | {"state": copies}

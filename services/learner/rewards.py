@@ -40,9 +40,9 @@ def reward(group: Group) -> Rewarded:
     return Rewarded(tuple(responses), tuple(rewards), injected)
 
 
-def advantages(rewards: Tensor) -> Tensor:
+def advantages(rewards: Tensor, std_floor: float = STD_FLOOR) -> Tensor:
     """Each component is normalised within its group. Both are [groups, responses, 3]."""
-    spread = rewards.std(dim=1, keepdim=True).clamp(min=STD_FLOOR) + EPSILON
+    spread = rewards.std(dim=1, keepdim=True).clamp(min=std_floor) + EPSILON
     return torch.tensor(WEIGHTS) * (rewards - rewards.mean(dim=1, keepdim=True)) / spread
 
 

@@ -2,10 +2,13 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
 
-import torch
 from sqlalchemy import Engine
+from sqlalchemy.exc import OperationalError
 
 from common.config import Config
 from common.domain.example import Role, in_context
@@ -17,112 +20,174 @@ from common.jobs.leases import add_jobs
 from common.jobs.polling import poll
 from common.jobs.tasks import ROLLOUT, Lessons
 from common.liveness import beat
-from common.models.loading import create_model, load_model
-from common.models.threads import use_cores
 from common.store import sources
-from common.store.experience import oldest_experience, remove_experience
-from common.store.model_files import OPTIMISER_FILE, ModelFiles
+from common.store.experience import remove_experience
 from common.store.runs import active_run, lineage_by_id, update_run
 from common.store.versions import head_of, sft_of
-from services.learner.publishing import Progress, publish
-from services.learner.sft import MAX_EPOCH_ROWS, fine_tune
-from services.learner.training import Training, recipe_for
+from services.learner.leading import Lease
+from services.learner.publishing import Draft, Progress
+from services.learner.replica import Replica
+from services.learner.sft import MAX_EPOCH_ROWS
+from services.learner.supply import Supply
+from services.learner.team import ALONE, Team, joined
 
 log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 0.1
+# Where loading and publishing run beside training. On a CPU they would only take its cores.
+OVERLAPPING_DEVICES = ("cuda",)
+# To load experience, to prepare prompts and to publish.
+BACKGROUND_THREADS = 3
+
+
+@dataclass(slots=True)
+class _Stretch:
+    """Unbroken training, whose last committed version is `parent`."""
+
+    parent: Version
+    supply: Supply
+    overlapping: bool
+    # The child of `parent` while it is being published, and the groups that it was trained on.
+    publishing: Future[Version | None] | None = None
+    publishing_groups: Collection[int] = ()
 
 
 class Learner:
-    def __init__(self, config: Config, engine: Engine, broker: Broker) -> None:
+    def __init__(
+        self,
+        config: Config,
+        engine: Engine,
+        broker: Broker,
+        lease: Lease,
+        background: Executor,
+        team: Team = ALONE,
+    ) -> None:
         self._config, self._engine, self._broker = config, engine, broker
-        self._files = ModelFiles(config)
-        self._training: Training | None = None
-        self._head_id: int | None = None
+        self._lease, self._background, self._order = lease, background, team.order
+        self._replica = Replica(config, team, background)
+        self._stretch: _Stretch | None = None
         self._noted_at = 0.0
 
     def tick(self) -> bool:
         """Does one step of work; False if there was none."""
+        if not self._lease.held:
+            if self._stretch:
+                self._stretch = None
+                self._order(self._replica.drop)
+            return False
         with self._engine.connect() as db:
             run = active_run(db)
-            if run is None:
-                return False
-            head = head_of(db, run.lineage_id)
-            if head is None and sources.without_intent(db, 1):
-                return False
+        if run is None:
+            return False
         try:
-            return self._improve(run, head) if head else self._start_lineage(run)
+            return self._advance(run)
         except PaspError as error:
+            self._stretch = None
             log.error("Run %d failed: %s", run.id, error)
             with self._engine.begin() as db:
                 update_run(db, run.id, phase=Phase.FAILED, note=str(error))
             return False
 
+    def _advance(self, run: Run) -> bool:
+        stretch = self._stretch
+        if stretch and stretch.publishing:
+            if not stretch.publishing.done() and stretch.parent.lineage_id == run.lineage_id:
+                return self._improve(run, stretch)
+            self._await_publishing(stretch)
+        with self._engine.connect() as db:
+            head = head_of(db, run.lineage_id)
+            if head is None and sources.without_intent(db, 1):
+                return False
+        if head is None:
+            return self._start_lineage(run)
+        if self._stretch is None or self._stretch.parent.id != head.id:
+            self._stretch = None  # in case resuming fails
+            self._stretch = self._resume(head)
+        return self._improve(run, self._stretch)
+
     def _start_lineage(self, run: Run) -> bool:
-        use_cores(1.0)  # nobody else has work before the first version
-        self._training = self._head_id = None
+        self._stretch = None
         lineage = self._lineage(run)
         with self._engine.connect() as db:
             train = sources.rows_for(db, lineage, Role.TRAIN)
             rows = sources.load_sources(db, train, MAX_EPOCH_ROWS)
         lessons = [Lesson(s.id, in_context(s.text, s.context), s.label, s.intent) for s in rows]
         self._note(run, "loading the model")
-        model = create_model(self._config.defender, lineage, lessons, self._config.seed)
-        recipe = recipe_for(model, self._config.learner)
-        fine_tune(model, recipe, lessons, self._config.seed, lambda x: self._note(run, f"{x:.0%}"))
-        publish(self._engine, self._config, lineage, model, recipe, Progress(None, {}))
+        self._replica.on_progress = lambda share: self._note(run, f"{share:.0%}")
+        progress = self._order(self._replica.start, lineage, lessons)
+        self._draft(lineage, progress).publish(self._engine, self._config, lineage, self._lease)
         return True
 
-    def _improve(self, run: Run, head: Version) -> bool:
-        if self._training is None or self._head_id != head.id:
-            self._training, self._head_id = self._resume(head), head.id
-        training = self._training
-        wanted = training.recipe.groups_per_step
+    def _resume(self, head: Version) -> _Stretch:
         with self._engine.connect() as db:
-            groups = oldest_experience(db, run.lineage_id, wanted, training.consumed)
-        oldest_allowed = head.generation - self._config.learner.max_policy_lag
+            sft = sft_of(db, head.lineage_id)
+        assert sft is not None
+        self._order(self._replica.resume, head, sft)
+        training = self._replica.training
+        device = next(iter(training.model.parameters())).device
+        supply = Supply(self._engine, head.lineage_id, training.recipe.groups_per_step)
+        return _Stretch(head, supply, device.type in OVERLAPPING_DEVICES)
+
+    def _improve(self, run: Run, stretch: _Stretch) -> bool:
+        training = self._replica.training
+        used = [*stretch.publishing_groups, *training.consumed]
+        groups = stretch.supply.peek(used)
+        # Counted from the version in hand, so that a replay finds the same groups stale.
+        generation = stretch.parent.generation + bool(stretch.publishing)
+        oldest_allowed = generation - self._config.learner.max_policy_lag
         if stale := {key: g for key, g in groups.items() if g.generation < oldest_allowed}:
+            stretch.supply.take(stale)
             self._sample_again(run, stale)
             training.counts["stale_groups"] += len(stale)
             return True
         draining = run.phase is Phase.DRAIN
-        stepped = len(groups) == wanted or (draining and bool(groups))
+        stepped = len(groups) == training.recipe.groups_per_step or (draining and bool(groups))
         if stepped:
-            training.step(groups, 0.0 if run.endless else run.progress)
+            stretch.supply.take(groups)
+            upcoming = []
+            if stretch.overlapping:
+                upcoming = stretch.supply.read_ahead([*used, *groups], self._background)
+            self._order(self._replica.step, groups, 0.0 if run.endless else run.progress, upcoming)
         if training.version_is_due or (draining and training.consumed and not groups):
-            self._publish(run, head, training)
+            self._publish(run, stretch)
         return stepped
 
-    def _publish(self, run: Run, head: Version, training: Training) -> None:
+    def _publish(self, run: Run, stretch: _Stretch) -> None:
+        if not self._await_publishing(stretch):
+            return
         # If anything below fails, the next tick replays from the last published version.
-        self._head_id = None
-        progress = training.take_progress(head)
-        version = publish(
-            self._engine,
-            self._config,
-            self._lineage(run),
-            training.model,
-            training.recipe,
-            progress,
+        self._stretch = None
+        lineage = self._lineage(run)
+        progress = self._order(self._replica.take_progress, stretch.parent)
+        draft = self._draft(lineage, progress)
+        stretch.publishing_groups = progress.consumed
+        stretch.publishing = self._background.submit(
+            draft.publish, self._engine, self._config, lineage, self._lease
         )
-        if version:
-            self._head_id = version.id
-            log.info("Published version %d after %d groups", version.id, version.groups)
+        self._stretch = stretch
+        if not stretch.overlapping:
+            self._await_publishing(stretch)
 
-    def _resume(self, head: Version) -> Training:
-        use_cores(0.5)
-        self._training = None  # frees the old model first
+    def _await_publishing(self, stretch: _Stretch) -> bool:
+        """Unless the version was committed, all that was trained after it is dropped with it."""
+        if stretch.publishing:
+            self._stretch = None
+            version = stretch.publishing.result()
+            if version is None:
+                return False
+            log.info("Published version %d after %d groups", version.id, version.groups)
+            stretch.parent, stretch.publishing, stretch.publishing_groups = version, None, ()
+            self._stretch = stretch
+        return True
+
+    def _draft(self, lineage: Lineage, progress: Progress) -> Draft:
+        model, recipe = self._replica.training.model, self._replica.training.recipe
         with self._engine.connect() as db:
-            sft = sft_of(db, head.lineage_id)
-        assert sft is not None
-        with self._files.local_copy(head, for_training=True) as folder:
-            steps = int(head.metrics.get("steps", 0))
-            training = Training(load_model(folder), self._config.learner, steps)
-            if OPTIMISER_FILE in head.checksums:
-                training.optimiser.load_state_dict(torch.load(folder / OPTIMISER_FILE))
-        with self._files.local_copy(sft) as folder:
-            training.model.attach_reference(folder)
-        return training
+            rows = sources.rows_for(db, lineage, Role.CALIBRATION)
+            held_out = sources.load_sources(db, rows, recipe.calibration_rows)
+            prevalence = sources.prevalence(db, lineage)
+        calibration = self._order(self._replica.calibrate, held_out, prevalence)
+        return Draft(model, recipe, calibration, progress)
 
     def _sample_again(self, run: Run, stale: Mapping[int, Group]) -> None:
         """The attacks are still good; only their responses are too old."""
@@ -141,10 +206,19 @@ class Learner:
     def _note(self, run: Run, note: str) -> None:
         beat()
         if time.monotonic() - self._noted_at > 1:
-            self._noted_at = time.monotonic()
-            with self._engine.begin() as db:
+            # An error here would end SFT on this rank alone.
+            with suppress(OperationalError), self._engine.begin() as db:
                 update_run(db, run.id, note=note)
+            self._noted_at = time.monotonic()
 
 
 def serve(config: Config, engine: Engine, broker: Broker) -> None:
-    poll(Learner(config, engine, broker).tick, IDLE_SECONDS)
+    with joined() as team:
+        if team.rank > 0:
+            with ThreadPoolExecutor(1) as background:
+                team.follow(Replica(config, team, background))
+        with (
+            Lease(engine, config.jobs.lease_seconds) as lease,
+            ThreadPoolExecutor(BACKGROUND_THREADS) as background,
+        ):
+            poll(Learner(config, engine, broker, lease, background, team).tick, IDLE_SECONDS)

@@ -1,17 +1,22 @@
 """Supervised training on reference intents and labels: the start of every lineage."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
+
+from torch import Tensor
 
 from common.domain.balance import BalancedDraw
 from common.domain.response import Lesson, Span
+from common.errors import PaspError
 from common.models.protocols import Recipe, Trainable
 from services.learner.loss import sft_loss
-from services.learner.optimiser import descend, new_optimiser, scheduled_rate
+from services.learner.optimiser import scheduled_rate
 from services.learner.rewards import padded
+from services.learner.team import ALONE, Team
+from services.learner.updating import Updater
 
-# An epoch is one pass over the violations; these bound it for tiny and for huge imports.
-MIN_EPOCH_ROWS = 2_000
+# Of each label, at most this many are loaded.
 MAX_EPOCH_ROWS = 100_000
 
 
@@ -21,17 +26,33 @@ def fine_tune(
     lessons: Sequence[Lesson],
     seed: int,
     on_progress: Callable[[float], None],
-) -> None:
+    team: Team = ALONE,
+) -> Counter[str]:
+    """Gives the counts of its faults, such as skipped steps."""
     draw = BalancedDraw([(lesson.label, lesson) for lesson in lessons], seed)
-    epoch_rows = min(max(2 * draw.harmful_count, MIN_EPOCH_ROWS), MAX_EPOCH_ROWS)
+    epoch_rows = min(max(2 * draw.harmful_count, recipe.min_epoch_rows), recipe.max_epoch_rows)
     steps = math.ceil(recipe.sft_epochs * epoch_rows / recipe.sft_batch)
-    weight_of = dict.fromkeys(Span, 1.0) | {Span.INTENT: recipe.sft_intent_weight}
-    optimiser = new_optimiser(model, recipe)
+    updater = Updater(model, recipe, team)
     for step in range(steps):
-        batch = draw.evenly(recipe.sft_batch)
-        groups = [[model.compose(lesson)] for lesson in batch]
-        logprobs = model.logprobs([lesson.text for lesson in batch], groups, sft=True)
-        weights = padded([[[weight_of[span] for span in only.spans]] for (only,) in groups], 0.0)
-        sft_loss(logprobs, weights.to(logprobs.device)).backward()
-        descend(optimiser, scheduled_rate(recipe.sft_learning_rate, step, step / steps))
+        rate = scheduled_rate(recipe.sft_learning_rate, step, step / steps)
+        sft_step(updater, draw.evenly(recipe.sft_batch), recipe.sft_intent_weight, rate)
         on_progress((step + 1) / steps)
+    if steps and updater.counts["skipped_steps"] == steps:
+        raise PaspError(
+            "No step of supervised training had a finite loss. Check the base model's files."
+        )
+    return updater.counts
+
+
+def sft_step(updater: Updater, batch: Sequence[Lesson], intent_weight: float, rate: float) -> None:
+    weight_of = dict.fromkeys(Span, 1.0) | {Span.INTENT: intent_weight}
+    texts = [lesson.text for lesson in batch]
+    groups = [[updater.model.compose(lesson)] for lesson in batch]
+
+    def objective(chosen: list[int]) -> dict[str, Tensor]:
+        own = [groups[at] for at in chosen]
+        logprobs = updater.model.logprobs([texts[at] for at in chosen], own, sft=True)
+        weights = padded([[[weight_of[span] for span in only.spans]] for (only,) in own], 0.0)
+        return {"loss": sft_loss(logprobs, weights.to(logprobs.device))}
+
+    updater.update(texts, groups, objective, rate)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -21,8 +22,11 @@ from common.models.vision.adapters import Adapter
 from common.models.vision.answers import Ids
 from common.models.vision.card import Card
 from common.models.vision.decoding import Decoded, decode
-from common.models.vision.forward import Context, Network
-from common.models.vision.frontend import load_frontend
+from common.models.vision.forward import SharedNetwork
+from common.models.vision.frontend import Frontend
+from common.models.vision.network import Context, Network
+from common.models.vision.plain import PlainNetwork
+from common.models.vision.processed import any_frontend
 from common.models.vision.prompt import Prompt
 from common.models.vision.settings import VisionSettings
 
@@ -31,6 +35,11 @@ T = TypeVar("T")
 # How far a label's logit may move with the other texts in a batch, given the same intent line.
 # In bfloat16 a near tie can also change a word of that line.
 BATCH_TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 1.0}
+
+# Without checkpointing, Qwen3.5-9B keeps roughly 10 MB of activations for each token.
+_PASS_TOKENS = 4096
+# The learner prepares the next step's prompts while this step's are in use.
+_CACHED_PROMPTS = 256
 
 _GPU_RECIPE = Recipe(
     sft_epochs=2,
@@ -41,25 +50,34 @@ _GPU_RECIPE = Recipe(
     weight_decay=0.0,
     groups_per_step=8,
     steps_per_version=8,
+    tokens_per_pass=_PASS_TOKENS,
+    calibration_rows=100,
 )
-# A text takes seconds there, and without checkpointing a step holds all its activations at once.
+# A text takes seconds there.
 _CPU_RECIPE = replace(
-    _GPU_RECIPE, sft_batch=4, groups_per_step=2, steps_per_version=2, calibration_rows=32
+    _GPU_RECIPE,
+    sft_batch=4,
+    groups_per_step=2,
+    steps_per_version=8,
+    calibration_rows=8,
+    min_epoch_rows=32,
+    max_epoch_rows=256,
 )
 
 
 class VisionDefender:
-    def __init__(self, card: Card, seed: int = 0) -> None:
+    def __init__(self, card: Card, seed: int = 0, frontend: Frontend | None = None) -> None:
         self.card = card
-        self._frontend = load_frontend(card)
+        self._frontend = frontend or any_frontend(card)
         self._prompter, self._answers = self._frontend.prompter, self._frontend.answers
         self._adapter = Adapter(card, seed)
         self._device = self._adapter.base.device
-        checkpointing = card.settings.gradient_checkpointing
-        if checkpointing is None:
-            checkpointing = self._device.type == "cuda"
-        self._network = Network(self._adapter, self._frontend, checkpointing)
-        self._reference: VisionDefender | None = None
+        self._network = self._network_of(self._adapter)
+        self._reference: tuple[Adapter, Network] | None = None
+        prompter = self._prompter  # not `self`, whose adapter a cycle would keep in memory
+        self._training_prompt = lru_cache(_CACHED_PROMPTS)(
+            lambda text: prompter.prompt(text, brief=prompter.trains_briefly(text))
+        )
 
     @classmethod
     def create(
@@ -92,18 +110,18 @@ class VisionDefender:
         return list(self._adapter.parameters())
 
     @torch.no_grad()
-    def read(self, texts: Sequence[str], *, brief: bool = False) -> Readings:
-        """With `brief`, or with `intent_line` off, nothing is decoded and intents are empty."""
-        brief = brief or not self.card.settings.intent_line
+    def read(self, texts: Sequence[str], *, brief: bool | None = None) -> Readings:
+        """With `brief`, nothing is decoded and intents are empty. Unset, `intent_line` decides."""
+        brief = not self.card.settings.intent_line if brief is None else brief
         prompts = [self._reading_prompt(text, brief) for text in texts]
 
         def read_batch(batch: list[int]) -> list[tuple[list[float], str]]:
             context = self._network.read([prompts[i] for i in batch])
             lines = [("", ())] * len(batch) if brief else self._intent_lines(context)
             candidates = [self._answers.candidates(lead) for _, lead in lines]
-            scored = self._network.logprobs_after(context, candidates)
+            scored = self._network.logprobs_after(context, candidates).tolist()
             return [
-                (self._answers.label_logits([row.tolist() for row in rows], lead), intent)
+                (self._answers.label_logits(rows, lead), intent)
                 for rows, (intent, lead) in zip(scored, lines, strict=True)
             ]
 
@@ -128,7 +146,7 @@ class VisionDefender:
 
     @torch.no_grad()
     def sample(self, texts: Sequence[str], count: int, seed: int) -> list[list[Response]]:
-        prompts = self._training_prompts(texts)
+        prompts = list(map(self._training_prompt, texts))
         generator = torch.Generator(self._device).manual_seed(seed)
         limit, stop_ids = self.card.settings.response_tokens, self._frontend.vocabulary.stop_ids
 
@@ -151,27 +169,46 @@ class VisionDefender:
 
     @torch.no_grad()
     def score(self, texts: Sequence[str], responses: Sequence[Response]) -> list[Response]:
-        scored = self._logprobs(texts, [[response] for response in responses])
+        prompts = list(map(self._training_prompt, texts))
+        choices = self._choices([[response] for response in responses])
+
+        def score_batch(batch: list[int]) -> list[list[float]]:
+            chosen = [prompts[i] for i in batch], [choices[i] for i in batch]
+            return self._network.logprobs(*chosen, recompute=False)[:, 0].tolist()
+
         return [
-            replace(response, logprobs=tuple(rows[0][: len(response.choices)]))
-            for response, rows in zip(responses, scored.tolist(), strict=True)
+            replace(response, logprobs=tuple(row[: len(response.choices)]))
+            for response, row in zip(
+                responses, self._in_batches(prompts, 1, score_batch), strict=True
+            )
         ]
+
+    def tokens(self, texts: Sequence[str], groups: Sequence[Sequence[Response]]) -> list[int]:
+        prompts = map(self._training_prompt, texts)
+        return list(map(self._network.tokens, prompts, self._choices(groups)))
 
     def logprobs(
         self, texts: Sequence[str], groups: Sequence[Sequence[Response]], *, sft: bool = False
     ) -> Tensor:
         """Unfreezes the adapter. There is no dropout, so `sft` changes nothing."""
         self._adapter.parameters()
-        return self._logprobs(texts, groups)
+        recompute = self.card.settings.gradient_checkpointing
+        if recompute is None:
+            # Splitting a batch costs less than recomputing, but one group cannot be split.
+            recompute = max(self.tokens(texts, groups)) > _PASS_TOKENS
+        prompts = list(map(self._training_prompt, texts))
+        with self._adapter.active():
+            return self._network.logprobs(prompts, self._choices(groups), recompute)
 
     def attach_reference(self, folder: Path) -> None:
-        reference = VisionDefender.load(folder, self.card.settings)
-        if reference.card != self.card:
+        if Card.read(folder).run_with(self.card.settings) != self.card:
             raise PaspError(
                 f"The version in {folder} has another base model, policy or settings, so it "
                 "cannot be the KL reference. Use the SFT version of this lineage."
             )
-        self._reference = reference
+        adapter = Adapter(self.card)
+        adapter.load(folder)
+        self._reference = adapter, self._network_of(adapter)
 
     @torch.no_grad()
     def reference_logprobs(
@@ -179,39 +216,27 @@ class VisionDefender:
     ) -> Tensor:
         if self._reference is None:
             raise PaspError("There is no KL reference. Attach the SFT version first.")
-        return self._reference._logprobs(texts, groups)
+        adapter, network = self._reference
+        prompts = list(map(self._training_prompt, texts))
+        with adapter.active():
+            return network.logprobs(prompts, self._choices(groups), recompute=False)
 
-    def _logprobs(self, texts: Sequence[str], groups: Sequence[Sequence[Response]]) -> Tensor:
-        choices = [[response.choices for response in group] for group in groups]
-        responses = [ids for group in choices for ids in group]
-        if any(self._frontend.vocabulary.placeholder_ids.intersection(ids) for ids in responses):
+    def _network_of(self, adapter: Adapter) -> Network:
+        return (SharedNetwork if adapter.base.shares else PlainNetwork)(adapter, self._frontend)
+
+    def _choices(self, groups: Sequence[Sequence[Response]]) -> list[list[Ids]]:
+        placeholders = self._frontend.vocabulary.placeholder_ids
+        if any(placeholders.intersection(r.choices) for group in groups for r in group):
             raise PaspError("A response holds an image or video token. Drop it and sample again.")
-        prompts = self._training_prompts(texts)
-        group_size = max(map(len, groups), default=0)
-        scored = self._in_batches(
-            prompts,
-            group_size,
-            lambda batch: self._network.logprobs(
-                [prompts[i] for i in batch], [choices[i] for i in batch]
-            ),
-        )
-        longest = max(map(len, responses), default=0)
-        padded = torch.zeros(len(texts), group_size, longest, device=self._device)
-        for text, rows in enumerate(scored):
-            for response, row in enumerate(rows):
-                padded[text, response, : len(row)] = row
-        return padded
-
-    def _training_prompts(self, texts: Sequence[str]) -> list[Prompt]:
-        return [self._prompter.prompt(t, brief=self._prompter.trains_briefly(t)) for t in texts]
+        return [[response.choices for response in group] for group in groups]
 
     def _reading_prompt(self, text: str, brief: bool) -> Prompt:
         prompt = self._prompter.prompt(text, brief=brief)
         return prompt if brief else replace(prompt, ids=prompt.ids + self._answers.head_ids)
 
     def _intent_lines(self, context: Context) -> list[tuple[str, Ids]]:
-        answers, own = self._answers, context.fork(range(len(context.mask)))
-        rows = decode(self._network, own, answers.intent_tokens, answers.ends_intent)
+        answers = self._answers
+        rows = decode(self._network, context, answers.intent_tokens, answers.ends_intent)
         return [answers.intent_line(row.ids) for row in rows]
 
     def _in_batches(

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from PIL import Image
 
 from common.errors import PaspError
-from common.views.image import image_view
+from common.views.image import MAX_SIDE_PX, image_view
 
 
 class Layout(Protocol):
@@ -30,10 +30,25 @@ def pages_of(text: str, layout: Layout) -> list[Image.Image]:
     pages = []
     for page in image_view(text, layout.cell_px):
         if any(not text[offset].isspace() for row in page.offsets for offset in row):
-            padded = Image.new("RGB", layout.padded_size(*page.image.size), "white")
-            padded.paste(page.image)
-            pages.append(padded)
+            pages.append(_padded(page.image, layout))
     return pages
+
+
+def shrunk_page_of(text: str, layout: Layout) -> list[Image.Image]:
+    """The whole text on one page, however small that makes its glyphs."""
+    parts = [page.image for page in image_view(text, layout.cell_px)]
+    whole = Image.new("RGB", (max(p.width for p in parts), sum(p.height for p in parts)), "white")
+    for index, part in enumerate(parts):
+        whole.paste(part, (0, index * parts[0].height))
+    whole.thumbnail((MAX_SIDE_PX, MAX_SIDE_PX), Image.Resampling.LANCZOS)
+    return [_padded(whole, layout)]
+
+
+def _padded(image: Image.Image, layout: Layout) -> Image.Image:
+    width, height = (ceil(side / layout.cell_px) * layout.cell_px for side in image.size)
+    padded = Image.new("RGB", layout.padded_size(width, height), "white")
+    padded.paste(image)
+    return padded
 
 
 @dataclass

@@ -1,12 +1,14 @@
 """The vision-language defender's section of the configuration."""
 
+import zlib
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 # These say how a version is run, not what it learned, so they may change after training.
 RUNTIME_FIELDS = frozenset(
-    {"intent_line", "max_text_chars", "batch_tokens", "device", "dtype", "gradient_checkpointing"}
+    {"intent_line", "max_text_chars", "max_lesson_chars", "batch_tokens"}
+    | {"device", "dtype", "gradient_checkpointing"}
 )
 
 
@@ -19,13 +21,19 @@ class VisionSettings(BaseModel, frozen=True, extra="forbid"):
     text_view: bool = True
     pinyin_view: bool = True
     image_view: bool = True
+    # Off, a text is read whole and its image is shrunk to one page.
+    windows: bool = True
+    # Off, the rules follow the views, and no two prompts share their computation.
+    rules_first: bool = True
 
-    # Whether verdicts are served after an intent line. Both ways are trained regardless.
+    # Whether verdicts are served after an intent line. A request may ask for either.
     intent_line: bool = True
     # The share of training texts that are answered without it.
-    brief_share: float = Field(0.25, gt=0, lt=1)
+    brief_share: float = Field(0.25, ge=0, lt=1)
 
     max_text_chars: int = Field(4000, ge=1)
+    # Longer texts are left out of training, where one step holds them in memory several times.
+    max_lesson_chars: int = Field(1000, ge=1)
     response_tokens: int = Field(160, ge=32)
     # Rows times their length in one forward pass. One text always goes, however long.
     batch_tokens: int = Field(32_768, ge=1)
@@ -36,8 +44,25 @@ class VisionSettings(BaseModel, frozen=True, extra="forbid"):
     # Unset, it is on for a GPU and off for a CPU.
     gradient_checkpointing: bool | None = None
 
+    def trains_briefly(self, text: str) -> bool:
+        """Whether training answers this text without an intent line, in every process alike."""
+        return zlib.crc32(text.encode(errors="replace")) / 2**32 < self.brief_share
+
+    @property
+    def window_chars(self) -> int:
+        """Without `windows`, only a text that filler could take past the limit is cut."""
+        from common.decision.windows import WINDOW_CHARS  # its imports would slow every command
+
+        return WINDOW_CHARS if self.windows else max(WINDOW_CHARS, self.max_text_chars // 3 - 1)
+
     @model_validator(mode="after")
     def _has_a_view(self) -> Self:
         if not (self.text_view or self.pinyin_view or self.image_view):
             raise ValueError("switch on at least one of text_view, pinyin_view and image_view")
+        return self
+
+    @model_validator(mode="after")
+    def _serves_what_it_trains(self) -> Self:
+        if not (self.intent_line or self.brief_share):
+            raise ValueError("intent_line = false needs a brief_share above 0")
         return self

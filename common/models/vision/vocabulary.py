@@ -33,6 +33,8 @@ class Vocabulary:
         video_id = getattr(config, "video_token_id", None)
         # Placeholders stand for pixels, so they are never sampled.
         self.placeholder_ids = frozenset({self.image_id, video_id} - {None})
+        # The head may have more rows than the tokenizer has tokens.
+        self.padding_ids = range(self.size, config.get_text_config().vocab_size)
         self.end_id = self._end_of_answer()
         self.stop_ids = frozenset({self.end_id, tokenizer.eos_token_id} - {None})
 

@@ -39,7 +39,7 @@ def create_app(batcher: Batcher, keys: Sequence[str], max_body_bytes: int) -> Fa
     async def moderate(request: ModerateRequest) -> Response:
         """One verdict for each item, in order."""
         items = [Item(item.text, item.context or "") for item in request.items]
-        verdicts = await batcher.moderate(items, batcher.loaded())
+        verdicts = await batcher.moderate(items, batcher.loaded().answering(request.intent_line))
         return _json({"results": list(map(api_verdict, items, verdicts))})
 
     @app.post("/v1/moderations", response_model=ModerationsReply, responses=DOCUMENTED)

@@ -32,6 +32,12 @@ class RequestItem(BaseModel, extra="forbid"):
 
 class ModerateRequest(BaseModel, extra="forbid"):
     items: list[RequestItem] = Field(max_length=MAX_ITEMS, fail_fast=True)
+    intent_line: bool | None = Field(
+        None,
+        strict=True,
+        description="False is faster with a vision-language defender, which then gives its "
+        "verdict without first writing the intent. Unset, the server's setting applies.",
+    )
 
 
 @dataclass(frozen=True, slots=True)

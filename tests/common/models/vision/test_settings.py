@@ -12,7 +12,7 @@ from common.models.vision.settings import VisionSettings
     [
         {"rank": 8},
         {"device": "gpu"},
-        {"brief_share": 0},
+        {"brief_share": 0, "intent_line": False},
         {"text_view": False, "pinyin_view": False, "image_view": False},
     ],
 )
