@@ -60,7 +60,9 @@ def copy_rows(db: Connection, table: sa.Table, columns: str, rows: Iterable[Sequ
 
 def all_as(kind: type[T], db: Connection, statement: sa.Executable) -> list[T]:
     """Rows as dataclasses; columns that the class lacks are dropped."""
-    return [msgspec.convert(dict(row), kind) for row in db.execute(statement).mappings()]
+    result = db.execute(statement)
+    names = list(map(str, result.keys()))  # msgspec refuses SQLAlchemy's subclass of str
+    return [msgspec.convert(dict(zip(names, row, strict=True)), kind) for row in result]
 
 
 def one_as(kind: type[T], db: Connection, statement: sa.Executable) -> T | None:
