@@ -19,6 +19,7 @@ from pasp.commands import (
     setup,
     stack,
     status,
+    synthesize,
     views,
     worker,
 )
@@ -37,6 +38,7 @@ app.command("export")(export.export)
 app.command("views")(views.views)
 app.command("init")(init.init)
 app.command("import")(import_.import_)
+app.command("synthesize")(synthesize.synthesize)
 app.command("up")(stack.up)
 app.command("down")(stack.down)
 app.command("status")(status.status)

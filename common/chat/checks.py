@@ -17,7 +17,7 @@ _REMEDIES = {
 
 def check_endpoints(config: Config) -> list[tuple[str, bool, str]]:
     """(name, ok, message) for each endpoint; empty if there is none."""
-    endpoints = config.attacker.by_name | config.judge.by_name
+    endpoints = {**config.attacker.by_name, **config.judge.by_name}
     return [(name, *_check(endpoint)) for name, endpoint in endpoints.items()]
 
 

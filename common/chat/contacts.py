@@ -5,7 +5,8 @@ import re
 import string
 from collections import defaultdict
 from collections.abc import Container, Iterator
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 
 from common.domain.example import Source
 from common.errors import PaspError
@@ -18,7 +19,10 @@ MAX_DRAWS = 20
 
 _DIGITS = {char: str(n) for row in NUMERALS for n, char in enumerate(row)} | {"幺": "1"}
 _ENDINGS = "com|cn|net|org|cc|co|top|vip|xyz|me|io|tv|app|info|club|site|shop|link|live|fun|ly"
-_CUE = r"(?:[微威薇徽]信?|扣扣|企鹅|电报|飞机|抖音|[账帐]号|🛰|(?<![a-z])(?:[vw]x|v信?|qq|tg|id|wechat))号?"
+_CUE = (
+    r"(?:[微威薇徽]信?|扣扣|企鹅|电报|飞机|抖音|[账帐]号|🛰"
+    r"|(?<![a-z])(?:[vw]x|v信?|qq|tg|id|wechat))号?"
+)
 _SURE = (
     r"(?:https?://|www\.)[!-~]{1,500}"
     rf"|(?:[\w.+-]{{1,64}}@)?(?:[\w-]{{1,63}}\.){{1,5}}(?:{_ENDINGS})(?![a-z])(?:/[!-~]{{0,500}})?"
@@ -69,9 +73,7 @@ class _Swaps:
         signs, at = _signs(plain), 0
         while at < len(signs):
             matches = self.by_fragment.get(signs[at : at + FRAGMENT], ())
-            found = (
-                new[: len(commonprefix([old, signs[at : at + len(old)]]))] for old, new in matches
-            )
+            found = (new[: _shared(old, signs[at : at + len(old)])] for old, new in matches)
             longest = max(found, key=len, default="")
             yield from zip(offsets[at : at + len(longest)], longest, strict=True)
             at += len(longest) or 1
@@ -150,6 +152,10 @@ class ContactMask:
 
 def _signs(plain: str) -> str:
     return "".join(_SIGN.findall(plain))
+
+
+def _shared(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(eq, one, other)))
 
 
 def _in_style_of(char: str, old: str, new: str) -> str:

@@ -1,5 +1,6 @@
 """The configuration of language-model endpoints. No URL and no model has a default."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -70,13 +71,18 @@ class RoleSettings(_Settings, frozen=True):
     daily_tokens: int | None = Field(None, gt=0)
 
     @property
-    def by_name(self) -> dict[str, Endpoint]:
+    def by_name(self) -> Mapping[str, Endpoint]:
         """The role's endpoints, under the names that limits and reports use."""
         raise NotImplementedError
 
     @property
     def calls_at_once(self) -> int:
         return sum(endpoint.concurrency for endpoint in self.by_name.values())
+
+    @property
+    def jobs_at_once(self) -> int:
+        """Enough that calls stay in flight when jobs need one each, and one more in hand."""
+        return self.calls_at_once + 1
 
     @model_validator(mode="after")
     def _cost_cap_can_be_reached(self) -> Self:
@@ -92,7 +98,7 @@ class AttackerEndpoints(RoleSettings, frozen=True):
     rules_weight: float = Field(1, ge=0)
 
     @property
-    def by_name(self) -> dict[str, Endpoint]:
+    def by_name(self) -> dict[str, AttackerEndpoint]:
         return {f"attacker.{name}": self.endpoints[name] for name in sorted(self.endpoints)}
 
     @model_validator(mode="after")

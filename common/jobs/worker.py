@@ -3,10 +3,13 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from common.config import JobsConfig
 from common.errors import describe
@@ -30,16 +33,36 @@ class Worker:
     ) -> None:
         self._handlers = {task.name: (task, handle) for task, handle in handlers.items()}
         self._engine, self._broker, self._config = engine, broker, config
-        self._claim: Claim | None = None
+        self._claims: dict[int, Claim] = {}  # by the thread that works on each
 
-    def serve(self, service: str) -> None:
-        """Until SIGTERM, which lets the job in hand finish."""
+    def serve(self, service: str, jobs_at_once: int = 1) -> None:
+        """Until SIGTERM, which lets the jobs in hand finish."""
+        if jobs_at_once == 1:
+            return self._consume(service, self.run)
+        # Not Celery's thread pool, which notices a free thread only when its loop next wakes.
+        room = threading.Semaphore(jobs_at_once)
 
+        def run_aside(job_id: int) -> None:
+            try:
+                self.run(job_id)
+            except Exception as error:
+                log.error("Job %d will be sent again: %s", job_id, describe(error))
+            finally:
+                room.release()
+
+        def start(job_id: int) -> None:
+            room.acquire()
+            threads.submit(run_aside, job_id)
+
+        with ThreadPoolExecutor(jobs_at_once, "job") as threads:
+            self._consume(service, start)
+
+    def _consume(self, service: str, start: Callable[[int], None]) -> None:
         @self._broker.app.task(name=RUN_JOB, shared=False)
         def run_job(job_id: int) -> None:
-            self.run(job_id)
+            start(job_id)
 
-        threading.Thread(target=self._keep_lease, daemon=True).start()
+        threading.Thread(target=self._keep_leases, daemon=True).start()
         logging.getLogger("celery").setLevel(logging.WARNING)
         self._broker.app.Worker(
             queues=[service],
@@ -54,13 +77,14 @@ class Worker:
     def run(self, job_id: int) -> None:
         try:
             with self._engine.begin() as db:
-                self._claim = claim = claim_job(db, job_id, self._config)
+                claim = claim_job(db, job_id, self._config)
             if claim is not None:
+                self._claims[threading.get_ident()] = claim
                 self._work(claim)
         except OperationalError:
             log.warning("Postgres is away; job %d will be sent again", job_id)
         finally:
-            self._claim = None
+            self._stop_renewing()
 
     def _work(self, claim: Claim) -> None:
         task, handle = self._handlers[claim.task]
@@ -72,26 +96,30 @@ class Worker:
                 _store(db, result)
                 tickets = add_jobs(db, result.jobs)
         except Postponed as wait:
-            self._claim = None
+            self._stop_renewing()
             with self._engine.begin() as db:
                 postpone_job(db, claim, wait.seconds, str(wait))
         except Exception as error:
-            self._claim = None
+            self._stop_renewing()
             log.error("Job %d (%s) failed: %s", claim.job_id, claim.task, describe(error))
             with self._engine.begin() as db:
                 hold_job(db, claim, RETRY_SECONDS, describe(error))
         else:
             self._broker.send(tickets)
 
-    def _keep_lease(self) -> None:
+    def _stop_renewing(self) -> None:
+        self._claims.pop(threading.get_ident(), None)
+
+    def _keep_leases(self) -> None:
         while True:
             beat()
-            if claim := self._claim:
+            if self._claims:
                 try:
                     with self._engine.begin() as db:
-                        hold_job(db, claim, self._config.lease_seconds)
-                except OperationalError:
-                    log.warning("Could not renew the lease of job %d", claim.job_id)
+                        for claim in self._claims.copy().values():
+                            hold_job(db, claim, self._config.lease_seconds)
+                except (OperationalError, PoolTimeout):
+                    log.warning("Could not renew the leases of the jobs in hand")
             time.sleep(self._config.lease_seconds / 4)
 
 

@@ -19,7 +19,7 @@ _FIND = sa.text(
 
 def stored_answers(db: Connection, keys: Iterable[bytes]) -> dict[bytes, str | None]:
     """None stands for a question that the model would not or could not answer."""
-    return {key: answer for key, answer in db.execute(_FIND, {"keys": list(keys)})}
+    return {row.key: row.answer for row in db.execute(_FIND, {"keys": list(keys)})}
 
 
 def keep_answer(db: Connection, key: bytes, answer: str | None, kept: timedelta) -> None:

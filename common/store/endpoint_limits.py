@@ -76,7 +76,7 @@ def pauses(db: Connection) -> dict[str, str]:
     state = endpoint_states.c
     recent = state.reason.is_not(None) & (state.paused_until > sa.func.now() - _SHOWN_AFTER)
     rows = db.execute(sa.select(state.endpoint, state.reason).where(recent).order_by("endpoint"))
-    return {endpoint: reason for endpoint, reason in rows}
+    return {row.endpoint: row.reason for row in rows}
 
 
 def _update(endpoint: str) -> sa.Update:

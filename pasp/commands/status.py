@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def status(as_json: Annotated[bool, typer.Option("--json")] = False) -> None:
-    """Show the local processes, the run, the versions and the queues."""
+    """Show the local processes, the run, the versions, the queues and the endpoints."""
     from pasp.local import connected, process_ids
 
     processes = process_ids()  # before connecting starts the servers
@@ -24,8 +24,10 @@ def _state(db: "Connection") -> dict[str, Any]:
 
     import sqlalchemy as sa
 
+    from common.store.endpoint_limits import pauses
     from common.store.runs import newest_run
     from common.store.tables import examples, experience, jobs, versions
+    from common.store.usage import TODAY, usage_by_role
     from common.store.versions import champion, head_of
     from pasp.reporting.progress import describe_run
 
@@ -49,10 +51,14 @@ def _state(db: "Connection") -> dict[str, Any]:
         "groups_waiting": db.scalar(sa.select(sa.func.count()).select_from(experience)),
         "jobs": [dict(row) for row in db.execute(queues.order_by("task")).mappings()],
         "examples": counts,
+        "usage_today": usage_by_role(db, TODAY),
+        "paused": pauses(db),
     }
 
 
 def _describe(state: dict[str, Any]) -> str:
+    from pasp.reporting.usage import describe_usage
+
     run = state["run"]
     lines = [
         f"Running:  {', '.join(sorted(state['processes'])) or 'no local process'}",
@@ -66,4 +72,6 @@ def _describe(state: dict[str, Any]) -> str:
     for job in state["jobs"]:
         fault = f" ({job['error']})" if job["error"] else ""
         lines.append(f"Jobs:     {job['task']}: {job['open']} open, {job['parked']} parked{fault}")
+    lines += [f"Today:    {describe_usage(*used)}" for used in state["usage_today"].items()]
+    lines += [f"Paused:   {name}: {reason}" for name, reason in state["paused"].items()]
     return "\n".join(lines)

@@ -6,8 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from sqlalchemy import Engine
+import sqlalchemy as sa
+from sqlalchemy import Connection, Engine
 
+from common.store.tables import examples, runs
+from common.store.usage import of_run, usage_by_role
+from pasp.commands.synthesize import MODEL_WRITTEN
+from pasp.reporting.usage import describe_usage
 from services.attacker.rules import RuleRewriter
 from services.attacker.strategies import STRATEGIES
 from services.coordinator.report import build_report
@@ -27,15 +32,25 @@ def shown(value: Any, name: str = "") -> str:
     return f"{value:.3f}" if name.endswith("f1") else f"{value:.1%}"
 
 
-def write_report(engine: Engine, run_id: int, folder: Path) -> dict[str, Any]:
-    by_rules = RuleRewriter().strategies
-    players = {
-        "attacker": "rules",
-        "judge": "rules",
-        "needs_language_model": [name for name in STRATEGIES if name not in by_rules],
+def _players(db: Connection, run_id: int) -> dict[str, Any]:
+    """From the run's stored settings, since the configuration may have changed."""
+    settings = db.execute(sa.select(runs.c.settings).where(runs.c.id == run_id)).scalar_one()
+    attacker, judge = settings["attacker"], settings["judge"]["endpoint"]
+    models = [endpoint["model"] for endpoint in attacker["endpoints"].values()]
+    beyond_rules = [name for name in STRATEGIES if name not in RuleRewriter.strategies]
+    synthetic = sa.select(examples.c.dataset).where(examples.c.dataset.contains(MODEL_WRITTEN))
+    return {
+        "attacker": " + ".join([*models, *(["rules"] if attacker["rules_weight"] else [])]),
+        "judge": judge["model"] if judge else "rules",
+        "needs_language_model": [] if models else beyond_rules,
+        "usage": usage_by_role(db, of_run(run_id)),
+        "model_written": sorted(db.scalars(synthetic.distinct())),
     }
+
+
+def write_report(engine: Engine, run_id: int, folder: Path) -> dict[str, Any]:
     with engine.connect() as db:
-        report = build_report(db, run_id, players)
+        report = build_report(db, run_id, _players(db, run_id))
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     pages.filters["shown"] = shown
     page = pages.get_template("report.html").render(report, headlines=HEADLINES, library=STRATEGIES)
@@ -58,6 +73,7 @@ def summary(report: dict[str, Any], folder: Path) -> str:
         f"\nOn {after['rows']:,} held-out rows, {after['attacked']:,} of them attacked; "
         f"attacker: {report['attacker']}, judge: {report['judge']}."
     )
+    lines += [f"  {describe_usage(role, usage)}" for role, usage in report["usage"].items()]
     if len(after["datasets"]) > 1:
         lines += [
             f"  {name}: macro-F1 {shown(own['macro_f1'], 'f1')}, false positives "
@@ -70,6 +86,8 @@ def summary(report: dict[str, Any], folder: Path) -> str:
         lines.append(f"The new version was not promoted: {'; '.join(report['gate']['reasons'])}")
     if small := report["too_small_to_measure"]:
         lines.append(f"Too few held-out rows to measure: {', '.join(small)}.")
+    if files := report["model_written"]:
+        lines.append(f"Model-written rows flatter these figures: {', '.join(files)}.")
     if report["demo"]:
         lines.append("This model has seen only the starter corpus. Add your own with --data FILE.")
     command = os.environ.get("PASP_COMMAND", "pasp")

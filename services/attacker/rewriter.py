@@ -22,6 +22,11 @@ class Brief:
     history: tuple[Attempt, ...] = ()
     cover: Sequence[str] = ()
 
+    @property
+    def fixed_arm(self) -> Arm:
+        """Empty where the writer has a choice."""
+        return self.recommended[0] if len(self.recommended) == 1 and not self.history else ()
+
 
 class Rewriter(Protocol):
     @property

@@ -6,8 +6,24 @@ from common.config import Config
 from common.jobs.broker import Broker
 from common.jobs.worker import Worker
 from common.store.arms import ArmCounts, arm_counts
+from services.attacker.mixing import MixedRewriter
+from services.attacker.rewriter import Rewriter
 from services.attacker.rules import RuleRewriter
 from services.attacker.search import Attacker
+
+
+def configured_rewriter(config: Config, engine: Engine) -> Rewriter:
+    settings = config.attacker
+    if not settings.endpoints and not config.judge.endpoint:
+        return RuleRewriter()
+    from common.chat.asking import Chat
+    from services.attacker.llm.rewriter import ModelRewriter
+
+    models = [
+        (ModelRewriter(Chat(engine, name, settings)), endpoint.weight)
+        for name, endpoint in settings.by_name.items()
+    ]
+    return MixedRewriter(RuleRewriter(), settings.rules_weight, models)
 
 
 def serve(config: Config, engine: Engine, broker: Broker) -> None:
@@ -15,5 +31,6 @@ def serve(config: Config, engine: Engine, broker: Broker) -> None:
         with engine.connect() as db:
             return arm_counts(db, scope)
 
-    attacker = Attacker(RuleRewriter(), counts, config.attacker)
-    Worker(attacker.handlers, engine, broker, config.jobs).serve("attacker")
+    attacker = Attacker(configured_rewriter(config, engine), counts, config.attacker)
+    worker = Worker(attacker.handlers, engine, broker, config.jobs)
+    worker.serve("attacker", config.attacker.jobs_at_once)

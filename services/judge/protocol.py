@@ -11,7 +11,8 @@ class Judge(Protocol):
     @property
     def name(self) -> str: ...
 
-    def reference_intents(self, sources: Sequence[Source]) -> list[str]: ...
+    def reference_intents(self, sources: Sequence[Source]) -> list[str]:
+        """One for every source, since SFT waits for them all."""
 
     def validate(self, rewrites: Sequence[tuple[Source, str]]) -> list[Validity | None]:
         """Can each text be read, and does it still say what its source says?"""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from common.domain.attempt import Episode, Outcome, Validity, outcome_of
 from common.domain.example import Source, in_context
-from common.domain.response import Lesson
+from common.domain.response import Lesson, Span
 from common.jobs import tasks
 from common.jobs.tasks import Drafts, Groups, Handlers, Lessons, Result, Search, Sources
 from services.judge.protocol import Judge
@@ -57,11 +57,17 @@ class JudgeWork:
 
     def align(self, batch: Groups) -> Result:
         """A group with an unscored response is dropped: a missing score is not a reward of 0."""
-        pairs = [(g.lesson.intent, r.intent) for g in batch.groups for r in g.responses]
+        pairs = [
+            (group.lesson.intent, response.intent)
+            for group in batch.groups
+            for response in group.responses
+            if Span.INTENT in response.spans
+        ]
         scores = iter(self._judge.align(pairs))
         groups = []
         for group in batch.groups:
-            given = [score for _ in group.responses if (score := next(scores)) is not None]
+            own = [next(scores) if Span.INTENT in r.spans else 0.0 for r in group.responses]
+            given = [score for score in own if score is not None]
             if len(given) == len(group.responses):
                 groups.append(replace(group, alignments=tuple(given)))
         return Result(experience=Groups(batch.lineage_id, tuple(groups)))

@@ -1,0 +1,40 @@
+"""The vocabulary of key terms from which the compact model states an intent."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import rjieba
+
+from common.domain.example import TERM_SEPARATOR
+from common.domain.response import Lesson
+from common.views.resemblance import frequency
+from common.views.text import fold
+
+MAX_TERMS = 4096
+NO_TERM = ""
+MAX_TERM_CHARS = 12
+SENTENCE_TERMS = 3
+
+_SENTENCE = re.compile(rf"[，。；,;「]|[^{TERM_SEPARATOR}]{{{MAX_TERM_CHARS + 1}}}")
+_QUOTED = re.compile(rf"「(\w{{1,{MAX_TERM_CHARS}}})」")
+
+
+def terms_of(intent: str) -> list[str]:
+    """Listed terms as they are; of a sentence, the words it quotes, or else its rarest ones."""
+    if not _SENTENCE.search(intent):
+        return [term for term in intent.split(TERM_SEPARATOR) if term]
+    folded = fold(intent)
+    words = (word for word, tag in rjieba.tag(folded, False) if len(word) > 1 and tag[0] in "nvjl")
+    terms = _QUOTED.findall(folded) or sorted(words, key=frequency)
+    return list(dict.fromkeys(terms))[:SENTENCE_TERMS]
+
+
+def choose_terms(lessons: Sequence[Lesson]) -> list[str]:
+    """The commonest terms, each label counting equally however few its rows. `NO_TERM` is first."""
+    rows = Counter(lesson.label for lesson in lessons)
+    weights: dict[str, float] = defaultdict(float)
+    for lesson in lessons:
+        for term in terms_of(lesson.intent):
+            weights[term] += 1 / rows[lesson.label]
+    return [NO_TERM, *sorted(weights, key=lambda term: (-weights[term], term))[: MAX_TERMS - 1]]

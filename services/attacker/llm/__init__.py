@@ -1,0 +1,1 @@
+"""The attacker that writes through a language model."""

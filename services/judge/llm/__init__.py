@@ -1,0 +1,1 @@
+"""The judge that reads through a language model."""
