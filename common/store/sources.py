@@ -58,7 +58,11 @@ def prevalence(db: Connection, lineage: Lineage) -> dict[str, int]:
 
 def load_sources(db: Connection, rows: Condition, most_per_label: int) -> list[Source]:
     """A fixed sample in a fixed order: digests are random and never change."""
-    rank = sa.func.row_number().over(examples.c.label, order_by=examples.c.digest).label("rank")
+    rank = (
+        sa.func.row_number()
+        .over(partition_by=examples.c.label, order_by=examples.c.digest)
+        .label("rank")
+    )
     ranked = sa.select(examples.c.id, rank).where(rows).subquery()
     chosen = sa.select(*_FIELDS).join(ranked, ranked.c.id == examples.c.id)
     sample = chosen.where(ranked.c.rank <= most_per_label).order_by(examples.c.digest)
