@@ -79,10 +79,9 @@ class Chat:
                 self._ledger.back_off(reply.retry_seconds or BACKOFF_SECONDS * 2**tried)
         # Either this text or the endpoint is at fault. If it is the endpoint, no item may be
         # given up; if it is the text, the job must not wait for ever.
-        if reply.outcome is not CallOutcome.RATE_LIMITED:
-            reply = self._call(PROBE)
-        if reply.fault:
-            raise self._ledger.pause(reply.fault, reply.retry_seconds or OUTAGE_PAUSE_SECONDS)
+        check = reply if reply.outcome is CallOutcome.RATE_LIMITED else self._call(PROBE)
+        if check.fault:
+            raise self._ledger.pause(check.fault, check.retry_seconds or OUTAGE_PAUSE_SECONDS)
         return None
 
     def _call(

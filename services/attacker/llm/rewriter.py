@@ -56,7 +56,7 @@ class ModelRewriter:
         masks = [ContactMask.of(brief.source) for brief in briefs]
         answers = self._chat.ask(list(map(_question, briefs, masks)))
         return [
-            answer and Rewrite(mask.restore(answer.text), _arm(brief, answer))
+            Rewrite(mask.restore(answer.text), _arm(brief, answer)) if answer else None
             for brief, mask, answer in zip(briefs, masks, answers, strict=True)
         ]
 
