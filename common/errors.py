@@ -12,6 +12,10 @@ class ModelFailure(PaspError):
     """The model gave no usable verdict. Callers report it and never treat it as a pass."""
 
 
+class ModelAway(ModelFailure):
+    """The model's server is down or starting, so the same call may succeed later."""
+
+
 def describe(error: BaseException) -> str:
     """For logs. Other errors' messages may quote users' text, so only their places are given."""
     if isinstance(error, PaspError | OSError):

@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from common.decision.moderator import Finding, Moderator
 from common.domain.attempt import Answer, Episode, Outcome, outcome_of
 from common.domain.example import in_context
 from common.domain.response import Group, Lesson
 from common.domain.verdict import Item
+from common.errors import ModelAway
 from common.jobs import tasks
-from common.jobs.tasks import Goal, Groups, Handlers, Lessons, Result, Search, Settled
+from common.jobs.tasks import Goal, Groups, Handlers, Lessons, Postponed, Result, Search, Settled
 from common.models.vision.ways import OneWay
+
+P = TypeVar("P")
+
+AWAY_SECONDS = 5.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +39,7 @@ class DefenderWork:
 
     @property
     def handlers(self) -> Handlers:
-        return {tasks.VERDICT: self.answer, tasks.ROLLOUT: self.roll_out}
+        return {tasks.VERDICT: _patient(self.answer), tasks.ROLLOUT: _patient(self.roll_out)}
 
     def answer(self, search: Search) -> Result:
         loaded = self._load(search.lineage_id, search.version_id)
@@ -75,6 +81,18 @@ class DefenderWork:
             for at, reference in zip(all_wrong, references, strict=True):
                 groups[at] = replace(groups[at], reference=reference)
         return Result((tasks.ALIGN(Groups(batch.lineage_id, tuple(groups))),))
+
+
+def _patient(handle: Callable[[P], Result]) -> Callable[[P], Result]:
+    """vLLM takes minutes to start, in which a job would use up all its claims."""
+
+    def run(payload: P) -> Result:
+        try:
+            return handle(payload)
+        except ModelAway as error:
+            raise Postponed(str(error), AWAY_SECONDS) from error
+
+    return run
 
 
 def _screen(moderator: Moderator, items: Sequence[Item], goal: Goal) -> list[Finding]:
