@@ -1,4 +1,5 @@
 # `docker compose up` plays on the starter corpus. See docs/deploy.md.
+# `docker compose --profile gpu up` does so with Qwen3.5-9B on two GPUs. See docs/gpu.md.
 name: pasp
 
 x-hardened: &hardened
@@ -48,6 +49,34 @@ x-light-worker: &light-worker
   environment:
     <<: *worker-environment
     OMP_NUM_THREADS: "1"
+
+# The empty profile is active only while no other is named, so `gpu` replaces these services.
+x-without-gpu: &without-gpu
+  profiles: ["", cpu]
+
+x-gpu-environment: &gpu-environment
+  <<: *worker-environment
+  PASP_DEFENDER__KIND: vision
+  PASP_DEFENDER__VISION__MODEL: &model ${PASP_MODEL:-Qwen/Qwen3.5-9B}
+  PASP_DEFENDER__VLLM__URLS: '["http://vllm:8000"]'
+  PASP_DEFENDER__VLLM__ADAPTERS_DIR: /adapters
+  HF_HOME: /weights
+  HF_HUB_OFFLINE: "1"
+
+x-gpu-worker: &gpu-worker
+  <<: *worker
+  profiles: [gpu]
+  environment: *gpu-environment
+  networks: [default, inference]
+  volumes:
+    - secrets:/secrets:ro
+    - models:/models
+    - adapters:/adapters
+    - weights:/weights:ro
+  depends_on:
+    setup: {condition: service_completed_successfully}
+    redis: {condition: service_healthy}
+    weights: {condition: service_completed_successfully}
 
 services:
   secrets:
@@ -129,19 +158,19 @@ services:
     command: [pasp, worker, judge]
 
   defender:
-    <<: *worker
+    <<: [*without-gpu, *worker]
     command: [pasp, worker, defender]
 
   learner:
-    <<: *worker
+    <<: [*without-gpu, *worker]
     command: [pasp, worker, learner]
 
   coordinator:
-    <<: *light-worker
+    <<: [*without-gpu, *light-worker]
     command: [pasp, worker, coordinator]
 
-  api:
-    <<: *pasp
+  api: &api
+    <<: [*without-gpu, *pasp]
     command: [pasp, serve, --host, 0.0.0.0, --port, "8000"]
     restart: unless-stopped
     ports:
@@ -167,6 +196,108 @@ services:
       timeout: 5s
       start_period: 15m  # the first model has to be trained
 
+  # vLLM has no way out, so the model is downloaded for it.
+  weights:
+    <<: *pasp
+    profiles: [gpu]
+    command: [hf, download, *model]
+    environment:
+      HF_HOME: /weights
+    volumes:
+      - weights:/weights
+    depends_on:
+      secrets: {condition: service_completed_successfully}
+
+  vllm:
+    <<: *hardened
+    profiles: [gpu]
+    image: vllm/vllm-openai:v0.36.0
+    user: "2000:0"  # the image's own unprivileged user
+    restart: unless-stopped
+    shm_size: 2gb
+    command:
+      - *model
+      - --enable-scale-out
+      - --enable-lora
+      - --max-lora-rank=64
+      # The head, the two versions that a gate compares, and the one that the API is leaving.
+      - --max-loras=4
+      - --max-cpu-loras=8
+      - --generation-config=vllm
+      - --max-model-len=16384
+      - --enable-prefix-caching
+      - --disable-uvicorn-access-log
+    environment:
+      VLLM_ALLOW_RUNTIME_LORA_UPDATING: "True"
+      VLLM_NO_USAGE_STATS: "1"
+      HF_HUB_CACHE: /weights/hub
+      HF_HUB_OFFLINE: "1"
+    # A key would leave some of its routes open, and it fetches any image URL that it is sent.
+    networks: [inference]
+    volumes:
+      - adapters:/adapters:ro
+      - weights:/weights:ro
+    depends_on:
+      weights: {condition: service_completed_successfully}
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, device_ids: ["${PASP_VLLM_GPU:-1}"], capabilities: [gpu]}
+    healthcheck:
+      test:
+        - CMD
+        - python3
+        - -c
+        - import urllib.request as r; r.urlopen("http://127.0.0.1:8000/health", timeout=4)
+      interval: 10s
+      timeout: 5s
+      start_period: 20m
+
+  learner-gpu:
+    <<: *gpu-worker
+    image: pasp-gpu:local
+    build:
+      context: .
+      args:
+        EXTRAS: gpu,endpoints
+        TORCH: torch==2.13.0
+        TORCH_INDEX: ""
+        PINS: torchvision==0.28.0 flash-linear-attention==0.6.2 transformers==5.27.1 peft==0.22.0
+        SYSTEM_PACKAGES: gcc libc6-dev  # Triton compiles its launchers on first use
+    command: [pasp, worker, learner]
+    shm_size: 2gb
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, device_ids: ["${PASP_LEARNER_GPU:-0}"], capabilities: [gpu]}
+
+  defender-gpu:
+    <<: *gpu-worker
+    command: [pasp, worker, defender]
+
+  coordinator-gpu:
+    <<: *light-worker
+    profiles: [gpu]
+    environment: *gpu-environment
+    command: [pasp, worker, coordinator]
+
+  api-gpu:
+    <<: *api
+    profiles: [gpu]
+    environment: *gpu-environment
+    networks: [default, inference]
+    volumes:
+      - secrets:/secrets:ro
+      - models:/models:ro
+      - api:/var/lib/pasp
+      - adapters:/adapters
+      - weights:/weights:ro
+    depends_on:
+      secrets: {condition: service_completed_successfully}
+      vllm: {condition: service_healthy}
+
   # For single commands: docker compose run --rm cli pasp status
   cli:
     <<: *pasp
@@ -183,3 +314,8 @@ volumes:
   postgres:
   models:
   api:
+  adapters:
+  weights:
+
+networks:
+  inference: {internal: true}

@@ -8,6 +8,7 @@ import typer
 
 from common.errors import PaspError
 from pasp.commands import (
+    doctor,
     export,
     import_,
     init,
@@ -42,6 +43,7 @@ app.command("synthesize")(synthesize.synthesize)
 app.command("up")(stack.up)
 app.command("down")(stack.down)
 app.command("status")(status.status)
+app.command("doctor")(doctor.doctor)
 app.command("worker")(worker.worker)
 app.add_typer(policy.policy, name="policy")
 app.add_typer(lists.lists, name="lists")

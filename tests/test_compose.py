@@ -14,13 +14,18 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
+import yaml
 
 from common.assets import conda_prefix
+from common.config import load_config
+from common.models.vision.settings import VisionSettings
 from common.store.tables import versions
 from pasp.local import connected
 from pasp.local.processes import wait_until
 from pasp.local.servers import POSTGRES_SETTINGS, programs_dir
 from pasp.local.workers import SERVICES
+from services.defender.service import LIVE_VERSIONS
+from services.defender.vllm.server import VLLM_VERSION
 
 ROOT = Path(__file__).parents[1]
 LONG_RUNNING = ("postgres", "redis", "api", *SERVICES)
@@ -28,11 +33,11 @@ LONG_RUNNING = ("postgres", "redis", "api", *SERVICES)
 WRITABLE = re.search(r"install -d .* -m 755 (.+)", (ROOT / "Dockerfile").read_text())[1].split()
 
 
-def resolved_services(folder, **variables):
+def resolved_services(folder, profiles=("*",), **variables):
     """The services as docker-compose reads them, away from the developer's own env files."""
     program = conda_prefix("compose", ("docker-compose",)) / "bin" / "docker-compose"
     shutil.copy(ROOT / "docker-compose.yml", folder)
-    command = [program, "--profile", "*", "config", "--format", "json"]
+    command = [program, *(f"--profile={name}" for name in profiles), "config", "--format", "json"]
     printed = subprocess.check_output(command, cwd=folder, env={"HOME": folder, **variables})
     return json.loads(printed.replace(b"$$", b"$"))["services"]
 
@@ -44,7 +49,7 @@ def services(tmp_path_factory):
 
 def test_only_the_api_is_published_and_only_on_loopback(services):
     published = [(n, p["host_ip"]) for n, s in services.items() for p in s.get("ports", [])]
-    assert published == [("api", "127.0.0.1")]
+    assert published == [("api", "127.0.0.1"), ("api-gpu", "127.0.0.1")]
 
 
 def test_a_variable_publishes_the_api_elsewhere(tmp_path):
@@ -76,6 +81,49 @@ def test_every_volume_of_the_pasp_image_is_a_folder_that_its_user_owns(services)
 def test_postgres_has_the_settings_of_the_embedded_server(services):
     flags = [f"--{name}={value}" for name, value in POSTGRES_SETTINGS.items()]
     assert services["postgres"]["command"] == ["postgres", *flags]
+
+
+def test_without_a_profile_nothing_needs_a_gpu(tmp_path):
+    assert set(resolved_services(tmp_path, ())) == {"secrets", "setup", *LONG_RUNNING}
+
+
+def test_the_gpu_profile_runs_each_service_once_and_two_on_gpus_of_their_own(tmp_path):
+    chosen = resolved_services(tmp_path, ["gpu"])
+    commands = [service["command"] for service in chosen.values()]
+    assert all(commands.count(["pasp", "worker", name]) == 1 for name in SERVICES)
+    assert not {"learner", "api"} & set(chosen)
+    reserved = {
+        name: service["deploy"]["resources"]["reservations"]["devices"][0]["device_ids"]
+        for name, service in chosen.items()
+        if "deploy" in service
+    }
+    assert reserved == {"learner-gpu": ["0"], "vllm": ["1"]}
+
+
+def test_vllm_is_pinned_private_and_started_as_the_client_needs(services):
+    vllm = services["vllm"]
+    assert vllm["image"] == f"vllm/vllm-openai:v{VLLM_VERSION}"
+    assert list(vllm["networks"]) == ["inference"]
+    assert yaml.safe_load((ROOT / "docker-compose.yml").read_text())["networks"] == {
+        "inference": {"internal": True}
+    }
+    flags = dict(word.partition("=")[::2] for word in vllm["command"][1:])
+    assert {"--enable-lora", "--enable-scale-out"} <= set(flags)
+    assert "--api-server-count" not in flags and flags["--generation-config"] == "vllm"
+    assert int(flags["--max-lora-rank"]) >= VisionSettings().lora_rank
+    assert int(flags["--max-loras"]) > LIVE_VERSIONS
+    assert vllm["environment"]["VLLM_ALLOW_RUNTIME_LORA_UPDATING"] == "True"
+
+
+@pytest.mark.parametrize("name", ["learner-gpu", "defender-gpu", "coordinator-gpu", "api-gpu"])
+def test_a_gpu_service_is_set_to_the_model_and_folder_that_vllm_has(services, name, monkeypatch):
+    for variable, value in services[name]["environment"].items():
+        if variable.startswith("PASP_DEFENDER"):
+            monkeypatch.setenv(variable, value)
+    defender, vllm = load_config().defender, services["vllm"]
+    assert defender.name == f"vision:{vllm['command'][0]}"
+    assert [url.host for url in defender.vllm.urls] == ["vllm"]
+    assert str(defender.vllm.adapters_dir) in [volume["target"] for volume in vllm["volumes"]]
 
 
 class Deployment(ExitStack):

@@ -60,6 +60,8 @@ _CONTROL_TOKENS = {
     "<fake_token_around_image> <image>",
 }
 
+_PLACEHOLDERS = ("<|image_pad|>", "<|video_pad|>", "<|image|>", "<|video|>", "<image>")
+
 _HALVES = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
 _IMAGE_PROCESSORS = {
     "qwen3_5": {
@@ -89,7 +91,7 @@ _IMAGE_PROCESSORS = {
 _WIDTH = 32
 
 
-def tiny_model_folder(architecture: str, folder: Path) -> Path:
+def tiny_model_folder(architecture: str, folder: Path, quiet_placeholders: bool = False) -> Path:
     """Writes a checkpoint of one of `ARCHITECTURES`, the same every time, and returns `folder`."""
     tokenizer = _tokenizer(architecture)
     with torch.random.fork_rng(devices=[]):
@@ -99,6 +101,9 @@ def tiny_model_folder(architecture: str, folder: Path) -> Path:
         )
     # The head is frozen in training, so its scale bounds how sure an adapter can make an answer.
     model.lm_head.weight.data *= 3
+    if quiet_placeholders:  # as unlikely as in a trained model, where masking them changes nothing
+        pixels = [id for token, id in tokenizer.get_added_vocab().items() if token in _PLACEHOLDERS]
+        model.lm_head.weight.data[pixels] = model.lm_head.weight.data[len(tokenizer) :] = 0
     # Real checkpoints carry such defaults, and a rollout must ignore them.
     model.generation_config.update(do_sample=True, temperature=0.1, top_k=1)
     model.save_pretrained(folder)

@@ -19,7 +19,7 @@ def connected() -> Iterator[tuple[Config, Engine]]:
     config = load_config()
     with ExitStack() as stack:
         if embedded := [server for server in SERVERS if not getattr(config, server.setting)]:
-            urls = stack.enter_context(_using(embedded))
+            urls = stack.enter_context(embedded_urls(embedded))
             config = config.model_copy(update=urls)
         assert config.database_url is not None
         engine = open_database(config.database_url.get_secret_value())
@@ -30,7 +30,7 @@ def connected() -> Iterator[tuple[Config, Engine]]:
 
 
 @contextmanager
-def _using(servers: Sequence[Server]) -> Iterator[dict[str, SecretStr]]:
+def embedded_urls(servers: Sequence[Server]) -> Iterator[dict[str, SecretStr]]:
     with interruptible():
         try:
             with processes.registered("client"):

@@ -1,6 +1,7 @@
 """The vision-language defender with its forward passes on vLLM. It loads no weights."""
 
 import random
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
@@ -105,7 +106,8 @@ class VllmDefender:
         brief = self._prompter.trains_briefly(text) if brief is None else brief
         prompt = self._prompter.prompt(text, brief=brief)
         unexpanded = self._vocabulary.encode(self._vocabulary.render(prompt.messages))
-        return Input(prompt.ids, unexpanded, tuple(map(image_url, prompt.pages)), hash(prompt.ids))
+        affinity = zlib.crc32(text.encode(errors="replace"))
+        return Input(prompt.ids, unexpanded, tuple(map(image_url, prompt.pages)), affinity)
 
     def _reading(self, text: str, brief: bool) -> Input:
         prompt = self._input(text, brief)

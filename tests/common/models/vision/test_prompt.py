@@ -88,3 +88,16 @@ def test_filler_is_cut_short_and_a_text_past_the_limit_is_refused(frontend_for):
     assert '"百..家..乐"' in rendered(frontend, ("." * 20_000).join("百家乐"))
     with pytest.raises(PaspError, match="past the defender's limit"):
         frontend.prompter.prompt("好" * 4001, brief=True)
+
+
+def test_the_rules_can_follow_the_views(frontend_for):
+    frontend = frontend_for(rules_first=False)
+    prompt = frontend.vocabulary.decode(frontend.prompter.prompt("白家勒", brief=False).ids)
+    assert prompt.index("白家勒") < prompt.index("<|vision_end|>") < prompt.index("招揽下注")
+
+
+def test_without_windows_a_long_text_is_shrunk_to_one_page(architecture, frontend_for):
+    frontend = frontend_for(architecture, windows=False)
+    (page,) = frontend.prompter.prompt("白家勒" * 200, brief=False).pages
+    assert max(page.size) <= 512 and page.convert("L").getextrema()[0] < 255
+    frontend.layout.pixels(page)  # raises if the processor would rescale it
