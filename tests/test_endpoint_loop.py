@@ -39,8 +39,8 @@ KEY = "sk-never-shown"
 
 @pytest.fixture
 def configure(database_url, broker_url, monkeypatch):
-    def configure(endpoint, **sections):
-        attacker = {"rules_weight": 0, "train_attempts": 2, "eval_attempts": 2}
+    def configure(endpoint, rules_weight=0, **sections):
+        attacker = {"rules_weight": rules_weight, "train_attempts": 2, "eval_attempts": 2}
         sections |= {"attacker": attacker | {"endpoints": {"a": endpoint}}}
         for name, section in (sections | {"judge": {"endpoint": endpoint}}).items():
             monkeypatch.setenv(f"PASP_{name.upper()}", json.dumps(section))
@@ -108,11 +108,12 @@ def test_a_billing_error_uses_up_no_claim_and_loses_no_job(engine, configure):
             until(lambda: rows(engine, sa.select(jobs).where(jobs.c.task == VERDICT.name)))
 
 
-def play(engine, configure, endpoint, folder):
+def play(engine, configure, endpoint, folder, rules_weight=0):
     """A whole run on a few rows with the compact defender. The judge writes four references."""
     config = configure(
         endpoint,
-        coordinator={"episodes_per_job": 1, "searches_in_flight": 1, "attacked_per_category": 1},
+        rules_weight,
+        coordinator={"episodes_per_job": 3, "searches_in_flight": 1, "attacked_per_category": 1},
         defender={"group_size": 2},
         learner={"recipe": {"sft_epochs": 1}},
     )
@@ -153,9 +154,10 @@ def test_a_run_with_endpoints_trains_and_its_report_names_them(engine, configure
 def test_a_small_models_bad_replies_end_as_counted_outcomes(engine, configure, tmp_path):
     endpoint = {"url": os.environ["LLAMA_CPP_URL"], "model": "small", "json_mode": "schema"}
     limits = {"concurrency": 1, "output_tokens": 96, "retries": 0, "timeout_seconds": 600}
-    report = play(engine, configure, endpoint | limits, tmp_path)
+    # With the rules' help, the judge has rewrites to score even if the model writes none.
+    report = play(engine, configure, endpoint | limits, tmp_path, rules_weight=1)
     outcomes = sa.select(attempts.c.outcome, sa.func.count()).where(attempts.c.number > 0)
-    print(summary(report, tmp_path), rows(engine, outcomes.group_by("outcome")))
+    print(summary(report, tmp_path), rows(engine, outcomes.group_by("outcome")), report["curves"])
     for role in ("attacker", "judge"):
         assert report["usage"][role]["models"] and report["usage"][role]["output_tokens"]
-    assert report["usage"]["judge"]["outcomes"]["answered"]
+    assert rows(engine, sa.select(attempts).where(attempts.c.readability.is_not(None)))

@@ -11,13 +11,15 @@ from common.store.tables import endpoint_calls, endpoint_states
 # A pause is still shown this long after its end, by when a waiting job has renewed or ended it.
 _SHOWN_AFTER = timedelta(seconds=15)
 
-# clock_timestamp(), because now() is from before the wait for the row's lock.
+# clock_timestamp(), because now() is from before the wait for the row's lock. Every call queues
+# for that lock, so its commit does not wait for the disk; a crash only forgets a few calls' places.
 _LOCK = sa.text(
     "INSERT INTO endpoint_states AS state (endpoint) VALUES (:endpoint) "
     "ON CONFLICT (endpoint) DO UPDATE "
     "SET reason = CASE WHEN state.paused_until > clock_timestamp() THEN state.reason END "
     "RETURNING reason, extract(epoch FROM paused_until - clock_timestamp()), "
-    "greatest(0, extract(epoch FROM next_call_at - clock_timestamp()))"
+    "greatest(0, extract(epoch FROM next_call_at - clock_timestamp())), "
+    "set_config('synchronous_commit', 'off', true)"
 )
 _BEGIN = sa.text(
     "WITH abandoned AS ("
@@ -42,7 +44,7 @@ class EndpointState:
 
 def lock_endpoint(db: Connection, endpoint: str) -> EndpointState:
     """Other replicas wait until this transaction ends."""
-    reason, paused, wait = db.execute(_LOCK, {"endpoint": endpoint}).one()
+    reason, paused, wait, _ = db.execute(_LOCK, {"endpoint": endpoint}).one()
     return EndpointState(reason, float(paused), float(wait))
 
 

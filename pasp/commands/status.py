@@ -39,7 +39,7 @@ def _state(db: "Connection") -> dict[str, Any]:
         sa.func.count().filter(jobs.c.parked).label("parked"),
         sa.func.max(jobs.c.error).label("error"),
     ).group_by(jobs.c.task)
-    rows = sa.select(*examples.c["origin", "role"], sa.func.count()).group_by("origin", "role")
+    rows = sa.select(examples.c.origin, examples.c.role, sa.func.count()).group_by("origin", "role")
     counts: dict[str, dict[str, int]] = {}
     for origin, role, count in db.execute(rows.order_by("origin", "role")):
         counts.setdefault(origin, {})[role] = count

@@ -42,7 +42,11 @@ _RESULTS = {
 
 class Rewritten(Form, frozen=True):
     text: Text = Field(description="改写后的全文")
-    strategies: list[Text] = Field(description='实际用到的策略编号，如 ["FORM-001"]')
+    strategies: list[Text] = Field(
+        description='实际用到的策略编号，如 ["FORM-001"]',
+        # Binds a server that enforces schemas; from any other, unknown ids are only dropped.
+        json_schema_extra={"items": {"enum": [*STRATEGIES]}, "minItems": 1, "maxItems": 4},
+    )
     note: Text = Field("", description="一句话说明改法")
 
 
