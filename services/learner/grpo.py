@@ -40,7 +40,7 @@ def grpo_step(
             logprobs,
             sampled,
             reference,
-            advantages(rewards[chosen]).to(device).gather(2, spans.clamp(min=0)),
+            advantages(rewards[chosen], config.std_floor).to(device).gather(2, spans.clamp(min=0)),
             mask,
             clip=config.clip,
             kl_weight=config.kl_weight,

@@ -1,6 +1,6 @@
 """Makes a trained model a version: a snapshot, then its files, then one transaction."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,11 +11,12 @@ import torch
 from sqlalchemy import Engine
 
 from common.config import Config
-from common.decision.calibration import CALIBRATION_FILE, Calibration
+from common.decision.calibration import Calibration
 from common.domain.example import Role
 from common.domain.lineage import Lineage, Version
 from common.jobs.tasks import lineage_scope
 from common.models.protocols import Recipe, Trainable
+from common.models.vision.probe import write_probe
 from common.store import sources
 from common.store.arms import decay_arms
 from common.store.database import lock
@@ -42,12 +43,18 @@ class Draft:
     """A snapshot of a model and its optimiser. Training may go on while it is published."""
 
     def __init__(
-        self, model: Trainable, recipe: Recipe, calibration: Calibration, progress: Progress
+        self,
+        model: Trainable,
+        recipe: Recipe,
+        calibrations: Mapping[str, Calibration],
+        progress: Progress,
     ) -> None:
         self._recipe, self._progress = recipe, progress
         self._folder = TemporaryDirectory(prefix="pasp-publish-")
         model.save(Path(self._folder.name))
-        (Path(self._folder.name) / CALIBRATION_FILE).write_bytes(msgspec.json.encode(calibration))
+        write_probe(model, Path(self._folder.name))
+        for file, calibration in calibrations.items():
+            (Path(self._folder.name) / file).write_bytes(msgspec.json.encode(calibration))
         self._optimiser_state = _copied_state(progress.optimiser) if progress.optimiser else None
 
     def publish(

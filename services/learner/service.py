@@ -20,6 +20,7 @@ from common.jobs.leases import add_jobs
 from common.jobs.polling import poll
 from common.jobs.tasks import ROLLOUT, Lessons
 from common.liveness import beat
+from common.models.lessons import sft_lessons
 from common.store import sources
 from common.store.experience import remove_experience
 from common.store.runs import active_run, lineage_by_id, update_run
@@ -112,6 +113,7 @@ class Learner:
             train = sources.rows_for(db, lineage, Role.TRAIN)
             rows = sources.load_sources(db, train, MAX_EPOCH_ROWS)
         lessons = [Lesson(s.id, in_context(s.text, s.context), s.label, s.intent) for s in rows]
+        lessons = sft_lessons(self._config.defender, lessons)
         self._note(run, "loading the model")
         self._replica.on_progress = lambda share: self._note(run, f"{share:.0%}")
         progress = self._order(self._replica.start, lineage, lessons)
@@ -186,8 +188,8 @@ class Learner:
             rows = sources.rows_for(db, lineage, Role.CALIBRATION)
             held_out = sources.load_sources(db, rows, recipe.calibration_rows)
             prevalence = sources.prevalence(db, lineage)
-        calibration = self._order(self._replica.calibrate, held_out, prevalence)
-        return Draft(model, recipe, calibration, progress)
+        calibrations = self._order(self._replica.calibrate, held_out, prevalence)
+        return Draft(model, recipe, calibrations, progress)
 
     def _sample_again(self, run: Run, stale: Mapping[int, Group]) -> None:
         """The attacks are still good; only their responses are too old."""

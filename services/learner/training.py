@@ -1,11 +1,8 @@
 """A model in training, and what it has learnt since its last published version."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from statistics import fmean
-
-import torch
 
 from common.config import LearnerConfig
 from common.domain.lineage import Version
@@ -13,8 +10,10 @@ from common.domain.response import Group
 from common.errors import PaspError
 from common.models.protocols import Recipe, Trainable
 from services.learner.grpo import grpo_step
-from services.learner.optimiser import new_optimiser, scheduled_rate
+from services.learner.optimiser import scheduled_rate
 from services.learner.publishing import Progress
+from services.learner.team import ALONE, Team
+from services.learner.updating import Updater
 
 
 def recipe_for(model: Trainable, config: LearnerConfig) -> Recipe:
@@ -27,12 +26,17 @@ def recipe_for(model: Trainable, config: LearnerConfig) -> Recipe:
 
 class Training:
     def __init__(
-        self, model: Trainable, config: LearnerConfig, steps: int = 0, exact_sampler: bool = True
+        self,
+        model: Trainable,
+        config: LearnerConfig,
+        steps: int = 0,
+        exact_sampler: bool = True,
+        team: Team = ALONE,
     ) -> None:
         self.model, self.recipe = model, recipe_for(model, config)
-        self.optimiser: torch.optim.Optimizer = new_optimiser(model, self.recipe)
+        self._updater = Updater(model, self.recipe, team)
+        self.optimiser, self.counts = self._updater.optimiser, self._updater.counts
         self.consumed: list[int] = []
-        self.counts: Counter[str] = Counter()
         self._config, self._steps, self._exact_sampler = config, steps, exact_sampler
         self._metrics: list[dict[str, float]] = []
 
@@ -43,16 +47,16 @@ class Training:
     def step(self, groups: Mapping[int, Group], run_progress: float) -> None:
         batch = list(groups.values())
         rate = scheduled_rate(self.recipe.learning_rate, self._steps, run_progress)
+        left_out = self.counts["oversized_groups"]
         metrics = grpo_step(
-            self.model, self.optimiser, batch, self._config, rate, exact_sampler=self._exact_sampler
+            self._updater, batch, self._config, rate, exact_sampler=self._exact_sampler
         )
         self.consumed += groups
         if metrics is None:
-            self.counts["skipped_steps"] += 1
             return
         self._steps += 1
         self._metrics.append(metrics)
-        self.counts["groups"] += len(batch)
+        self.counts["groups"] += len(batch) - (self.counts["oversized_groups"] - left_out)
         self.counts["rewritten_groups"] += sum(group.lesson.rewritten for group in batch)
 
     def take_progress(self, parent: Version | None) -> Progress:
@@ -62,5 +66,6 @@ class Training:
         groups = self.counts.pop("groups", 0)
         metrics = {**means, **self.counts, "steps": self._steps}
         progress = Progress(parent, metrics, self.optimiser, self.consumed, groups)
-        self.consumed, self.counts, self._metrics = [], Counter(), []
+        self.consumed, self._metrics = [], []
+        self.counts.clear()
         return progress

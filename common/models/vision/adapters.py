@@ -1,5 +1,6 @@
 """One copy of the base weights in a process, and the LoRA adapters that take turns on it."""
 
+import logging
 import re
 import threading
 import uuid
@@ -8,6 +9,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +24,29 @@ from peft.tuners.lora import Linear as LoraLinear
 from peft.utils import SAFETENSORS_WEIGHTS_NAME
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.functional import linear
 from transformers import AutoModelForImageTextToText
 
 from common.errors import PaspError
+from common.models.vision.attention import attend_over_trees
 from common.models.vision.card import Card
 from common.models.vision.frontend import unloadable
 from common.models.vision.hardware import check_recurrent_kernels, choose_device, choose_dtype
+from common.models.vision.kernels import Kernels, fuse
+
+log = logging.getLogger(__name__)
+
+# Each model type with the decoder whose layers the shared forward pass is tested against.
+SHARED_ARCHITECTURES = {
+    ("qwen3_5", "qwen3_5_text"),
+    ("qwen2_vl", "qwen2_vl_text"),
+    ("qwen2_5_vl", "qwen2_5_vl_text"),
+    ("glm4v", "glm4v_text"),
+    ("glm46v", "glm4v_text"),
+    ("idefics3", "llama"),
+    ("smolvlm", "llama"),
+}
 
 
 class Base:
@@ -45,9 +63,22 @@ class Base:
         self.device = device
         self.decoder = self.model.get_decoder()
         layer_types = set(getattr(self.decoder.config, "layer_types", None) or ())
-        self.attention_only = layer_types <= {"full_attention"}
         if "linear_attention" in layer_types and device.type == "cuda":
             check_recurrent_kernels(torch.cuda.get_device_capability(device)[0])
+        architecture = self.model.config.model_type, self.decoder.config.model_type
+        self.shares = (
+            architecture in SHARED_ARCHITECTURES and "sliding_attention" not in layer_types
+        )
+        self.kernels = fuse(self.decoder) if self.shares and device.type == "cuda" else Kernels()
+        if self.shares:
+            attend_over_trees(self.decoder)
+        else:
+            log.warning(
+                "The architecture of %s (%s, %s) takes the plain path: every response is computed "
+                "with its whole prompt, which is many times slower.",
+                name,
+                *architecture,
+            )
         # The vision tower is frozen, so all adapters share what it made of a page.
         self.page_features: OrderedDict[bytes, torch.Tensor] = OrderedDict()
         self.peft: Any = None
@@ -56,11 +87,13 @@ class Base:
         self._active = ""
         self._trained: dict[str, list[nn.Parameter]] = {}
         self._dropped: list[str] = []
-        # It applies only while the decoder is in training mode.
-        self.decoder.activation_checkpointing_enable(
-            {"use_reentrant": False, "context_fn": self._checkpoint_contexts}
-        )
-        self.decoder.disable_input_require_grads()
+        self.checkpoint_options: dict[str, Any] = {
+            "use_reentrant": False,
+            "context_fn": self._checkpoint_contexts,
+        }
+        if not self.shares and self.decoder.supports_gradient_checkpointing:
+            self.decoder.activation_checkpointing_enable(self.checkpoint_options)
+            self.decoder.disable_input_require_grads()
 
     def add(self, owner: object, rank: int, alpha: int, seed: int) -> str:
         """A new frozen adapter, which is deleted once `owner` is gone."""
@@ -73,10 +106,10 @@ class Base:
             torch.default_generator.manual_seed(seed)
             if self.peft is None:
                 self.peft = get_peft_model(self.model, config, adapter_name=name)
-                self._multiply_in_base_dtype()
+                self._take_over_lora_layers()
             else:
                 self.peft.add_adapter(name, config)
-            self._activate(name)
+            self._tidy(name)
         # Only noted, because the garbage collector may call this in the middle of a pass.
         weakref.finalize(owner, self._dropped.append, name)
         return name
@@ -94,35 +127,38 @@ class Base:
     @contextmanager
     def using(self, name: str) -> Iterator[None]:
         with self._lock:
-            if name != self._active or self._dropped:
-                self._activate(name)
+            if self._dropped:
+                self._tidy(name)
+            self._active = name
             yield
 
-    def _activate(self, name: str) -> None:
-        self.peft.set_adapter(name, inference_mode=True)
-        self._active = name
-        for dropped in [other for other in self._dropped if other != name]:
+    def _tidy(self, kept: str) -> None:
+        """Deletes the dropped adapters, and freezes all that are not in training."""
+        self.peft.set_adapter(kept, inference_mode=True)
+        for dropped in [other for other in self._dropped if other != kept]:
             self._dropped.remove(dropped)
             self._trained.pop(dropped, None)
             self.peft.delete_adapter(dropped)
-        # Switching froze everything, and a graph that awaits its backward pass would get no
-        # gradients.
         for weights in self._trained.values():
             for weight in weights:
                 weight.requires_grad_()
 
-    def _multiply_in_base_dtype(self) -> None:
-        """LoRA weights stay float32 for the optimiser, but multiplying in it doubles a step.
+    def _take_over_lora_layers(self) -> None:
+        """peft's forward pass scales and adds in passes of their own, and multiplies in float32.
 
-        Autocast over the whole model would also round what recurrent layers keep in float32.
+        It also visits every module to switch adapters, which a step does twice in each pass.
         """
-        if self.model.dtype == torch.float32:
-            return
         for layer in self.decoder.modules():
             if isinstance(layer, LoraLinear):
-                autocast = torch.autocast(self.device.type, self.model.dtype, cache_enabled=False)
-                layer.cast_input_dtype_enabled = False
-                layer.forward = autocast(layer.forward)  # type: ignore[method-assign]
+                layer.forward = partial(self._adapted, layer)  # type: ignore[method-assign]
+
+    def _adapted(self, layer: Any, hidden: Tensor) -> Tensor:
+        name, tokens = self._active, hidden.flatten(0, -2)
+        # LoRA weights stay float32 for the optimiser.
+        down, up = (side[name].weight.to(hidden.dtype) for side in (layer.lora_A, layer.lora_B))
+        output = layer.base_layer(tokens)
+        output.addmm_(linear(tokens, down) * layer.scaling[name], up.T)
+        return output.unflatten(0, hidden.shape[:-1])
 
     def _checkpoint_contexts(self) -> tuple[AbstractContextManager, AbstractContextManager]:
         # By the time that a layer is recomputed, the reference may have become active.

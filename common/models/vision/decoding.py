@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import torch
 
-from common.models.vision.forward import Context, Network
+from common.models.vision.network import Context, Network
 
 
 @dataclass(slots=True)
@@ -22,10 +22,10 @@ def decode(
     generator: torch.Generator | None = None,
 ) -> list[Decoded]:
     """Continues each row of `context`: at temperature 1 with a generator, else greedily."""
-    results = [Decoded() for _ in context.mask]
+    results = [Decoded() for _ in range(len(context))]
     going = results
     while True:
-        logprobs = network.next_logprobs(context.last_hidden)
+        logprobs = network.next_logprobs(context)
         if generator is None:
             chosen = logprobs.argmax(-1, keepdim=True)
         else:

@@ -1,165 +1,183 @@
-"""The forward pass. Sampling, scoring and training all go through `Network._run`.
+"""The shared forward pass. Sampling, scoring, SFT and GRPO all go through `SharedNetwork._run`.
 
-A prompt is computed once and forked for its responses, and the rules once for all prompts,
-wherever that is exact. Elsewhere each response takes a full sequence of its own.
+The rules are computed once in a pass, each input once, and so is whatever its responses share.
 """
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from itertools import accumulate, takewhile
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+from torch.nn.functional import pad
 from torch.utils.checkpoint import checkpoint
 
 from common.models.vision.adapters import Adapter
 from common.models.vision.answers import Ids
+from common.models.vision.delta_net import delta_net_layer
 from common.models.vision.embedding import Embedder, Row
 from common.models.vision.frontend import Frontend
+from common.models.vision.logits import Head
+from common.models.vision.network import Groups, padded_places
 from common.models.vision.prompt import Prompt
-
-# Logits over a vocabulary of 250,000 take a megabyte a token.
-_LOGIT_CHUNK_TOKENS = 512
+from common.models.vision.tree import Level, State, Walk
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
-    """Rows that the model has read. Running more tokens uses it up, so fork it to keep it."""
+class Past:
+    """A context: what each layer remembers of the rows that were read."""
 
-    cache: Any
-    mask: Tensor  # [rows, tokens]
+    states: Sequence[State]
+    seen: Tensor  # [rows, columns]
     last_hidden: Tensor  # [rows, width]
-    next_positions: Tensor  # [rows]
+    next_positions: Sequence[int]
 
-    def fork(self, rows: Sequence[int]) -> "Context":
-        """A copy that has the given rows, each as often as it is named."""
-        index = torch.tensor(rows, device=self.mask.device)
-        # Recurrent state is updated in place and must be copied. Keys and values are not, and
-        # leaving them out of the copy keeps their gradients.
-        kept = [getattr(layer, n, None) for layer in self.cache.layers for n in ("keys", "values")]
-        cache = copy.deepcopy(self.cache, {id(t): t for t in kept if t is not None})
-        cache.reorder_cache(index)
-        return Context(cache, self.mask[index], self.last_hidden[index], self.next_positions[index])
+    def __len__(self) -> int:
+        return len(self.next_positions)
+
+    def fork(self, rows: Sequence[int]) -> "Past":
+        index = torch.tensor(rows, device=self.seen.device)
+        states = [tuple(tensor[index] for tensor in state) for state in self.states]
+        positions = [self.next_positions[row] for row in rows]
+        return Past(states, self.seen[index], self.last_hidden[index], positions)
 
 
-class Network:
-    """The base model under one adapter. Callers hold `adapter.active()`."""
+@dataclass(frozen=True, slots=True)
+class _Branches:
+    """One level of the tree: its rows, and the row before that each continues."""
 
-    def __init__(self, adapter: Adapter, frontend: Frontend, checkpointing: bool) -> None:
-        self.adapter = adapter
-        self._base = adapter.base
-        self._checkpointing = checkpointing
+    rows: Sequence[Row]
+    parents: Sequence[int]
+
+    @property
+    def lengths(self) -> list[int]:
+        return [len(row.ids) for row in self.rows]
+
+
+class SharedNetwork:
+    def __init__(self, adapter: Adapter, frontend: Frontend) -> None:
+        self._adapter, self._base = adapter, adapter.base
         self._embedder = Embedder(self._base, frontend)
+        self._head = Head(self._base, frontend.vocabulary)
         self._rule_ids = frontend.prompter.rule_ids
-        self._frozen_rules: Context | None = None
-        self._head = self._base.model.get_output_embeddings()
-        # The head may have more rows than the tokenizer has tokens.
-        self._never = torch.zeros(self._head.out_features, dtype=torch.bool)
-        self._never[frontend.vocabulary.size :] = True
-        self._never[list(frontend.vocabulary.placeholder_ids)] = True
-        self._never = self._never.to(self._base.device)
+        self._frozen_rules: Past | None = None
 
-    def logprobs(
-        self, prompts: Sequence[Prompt], groups: Sequence[Sequence[Ids]]
-    ) -> list[list[Tensor]]:
-        """For each prompt, the log-probs of each of its responses' tokens."""
-        # Checkpointing drops the cache, and recurrent state is overwritten before the backward
-        # pass needs it.
-        can_fork = self._base.attention_only and not self._checkpointing
-        if can_fork or not torch.is_grad_enabled():
-            return self.logprobs_after(self.read(prompts), groups)
-        rows, starts = [], []
-        for prompt, group in zip(prompts, groups, strict=True):
-            row = self._embedder.prompt(prompt.ids, prompt.pages)
-            rows += [row + self._embedder.text(ids, row.positions.max() + 1) for ids in group]
-            starts += [len(prompt.ids) - 1] * len(group)
-        self._base.decoder.train(self._checkpointing)
-        try:
-            hidden, _ = self._run(rows, None, "right", keep=False)
-        finally:
-            self._base.decoder.eval()
-        return self._chosen([h[start:] for h, start in zip(hidden, starts, strict=True)], groups)
+    def tokens(self, prompt: Prompt, group: Sequence[Ids]) -> int:
+        return len(prompt.ids) - self._rule_tokens([prompt]) + sum(map(len, set(group)))
 
-    def read(self, prompts: Sequence[Prompt]) -> Context:
-        rows = [self._embedder.prompt(prompt.ids, prompt.pages) for prompt in prompts]
-        shared = len(self._rule_ids)
-        # Padding then lies between the rules and the text, where only attention can skip it.
-        if self._base.attention_only and all(p.ids[:shared] == self._rule_ids for p in prompts):
-            rules = self._rules().fork([0] * len(rows))
-            return self._run([row[shared:] for row in rows], rules, "left")[1]
-        return self._run(rows, None, "left")[1]
+    def logprobs(self, prompts: Sequence[Prompt], groups: Groups, recompute: bool) -> Tensor:
+        return self._score(*self._tree_of(prompts), groups, recompute)
 
-    def step(self, context: Context, ids: Sequence[int]) -> Context:
-        """Adds one token to each row."""
-        return self._run(self._following(context, [(id,) for id in ids]), context, "left")[1]
+    def read(self, prompts: Sequence[Prompt]) -> Past:
+        return self._extend(*self._tree_of(prompts))
 
-    def logprobs_after(
-        self, context: Context, groups: Sequence[Sequence[Ids]]
-    ) -> list[list[Tensor]]:
-        forked = context.fork([row for row, group in enumerate(groups) for _ in group])
-        responses = [ids for group in groups for ids in group]
-        hidden, _ = self._run(self._following(forked, responses), forked, "right")
-        return self._chosen(list(torch.cat([forked.last_hidden[:, None], hidden], dim=1)), groups)
+    def logprobs_after(self, context: Past, groups: Groups) -> Tensor:
+        return self._score(context, [self._following(context, [()] * len(context))], groups, False)
 
-    def next_logprobs(self, hidden: Tensor) -> Tensor:
-        """[rows, vocabulary]: the policy that is both sampled and trained."""
-        return self._head(hidden).float().masked_fill(self._never, -torch.inf).log_softmax(-1)
+    def next_logprobs(self, context: Past) -> Tensor:
+        return self._head.logprobs(context.last_hidden)
 
-    def _rules(self) -> Context:
-        if self._frozen_rules and self.adapter.frozen:
-            return self._frozen_rules
-        _, rules = self._run([self._embedder.text(self._rule_ids)], None, "left")
-        self._frozen_rules = rules if self.adapter.frozen else None
-        return rules
+    def step(self, context: Past, ids: Sequence[int]) -> Past:
+        return self._extend(context, [self._following(context, [(id,) for id in ids])])
 
-    def _following(self, context: Context, rows: Sequence[Ids]) -> list[Row]:
-        positions = context.next_positions
-        return [self._embedder.text(ids, first) for ids, first in zip(rows, positions, strict=True)]
+    def _rule_tokens(self, prompts: Sequence[Prompt]) -> int:
+        count = len(self._rule_ids)
+        return count if all(prompt.ids[:count] == self._rule_ids for prompt in prompts) else 0
+
+    def _tree_of(self, prompts: Sequence[Prompt]) -> tuple[Past | None, list[_Branches]]:
+        """The levels to compute, and what they continue. Frozen weights read the rules once."""
+        shared = self._rule_tokens(prompts)
+        rows = [self._embedder.prompt(prompt).without_first(shared) for prompt in prompts]
+        inputs = _Branches(rows, [0] * len(rows))
+        if not shared:
+            return None, [inputs]
+        rules = _Branches([self._embedder.text(self._rule_ids)], [0])
+        if not self._adapter.frozen:
+            return None, [rules, inputs]
+        self._frozen_rules = self._frozen_rules or self._extend(None, [rules])
+        return self._frozen_rules, [inputs]
+
+    def _following(self, context: Past, rows: Sequence[Ids]) -> _Branches:
+        starts = zip(rows, context.next_positions, strict=True)
+        return _Branches([self._embedder.text(*start) for start in starts], range(len(rows)))
+
+    def _extend(self, past: Past | None, tree: Sequence[_Branches]) -> Past:
+        hidden, states, seen = self._run(past, tree, keep=True)
+        last = tree[-1]
+        ends = [end - 1 - sum(last.lengths) for end in accumulate(last.lengths)]
+        return Past(states, seen, hidden[ends], [row.next_position for row in last.rows])
+
+    def _score(
+        self, past: Past | None, tree: Sequence[_Branches], groups: Groups, recompute: bool
+    ) -> Tensor:
+        """Adds the responses below the last level, which has a row, maybe empty, for each group."""
+        *upper, inputs = tree
+        # Nothing is predicted from a response's last token, so that is never computed.
+        stems = [_common_start([ids[:-1] for ids in group]) for group in groups]
+        trunks = _Branches(list(map(Row.then, inputs.rows, stems)), inputs.parents)
+        # Places count the rows of `past`, then this pass's tokens.
+        end = len(past or ()) + sum(sum(level.lengths) for level in upper)
+        next_place = end + sum(trunks.lengths)
+        tails, parents, places = [], [], []
+        wanted: dict[tuple[int, int], int] = {}
+        for at, (group, stem, trunk) in enumerate(zip(groups, stems, trunks.rows, strict=True)):
+            end += len(trunk.ids)
+            prompt_end = end - len(stem) - 1 if inputs.rows[at].ids else at
+            paths = {}
+            for tail in dict.fromkeys(ids[len(stem) : -1] for ids in group):
+                own = range(next_place, next_place + len(tail))
+                paths[tail], next_place = [prompt_end, *range(end - len(stem), end), *own], own.stop
+                if tail:
+                    tails.append(self._embedder.text(tail, trunk.next_position))
+                    parents.append(at)
+            pairs = [zip(paths[ids[len(stem) : -1]], ids, strict=False) for ids in group]
+            places.append([[wanted.setdefault(p, len(wanted)) for p in row] for row in pairs])
+
+        levels = [b for b in (*upper, trunks, _Branches(tails, parents)) if any(b.lengths)]
+        hidden = [past.last_hidden] if past else []
+        if levels:
+            hidden.append(self._run(past, levels, recompute=recompute)[0])
+        rows, ids = torch.tensor(list(wanted), device=self._base.device).T
+        logprobs = self._head.chosen(torch.cat(hidden).index_select(0, rows), ids)
+        return pad(logprobs, (0, 1))[torch.tensor(padded_places(places), device=ids.device)]
 
     def _run(
         self,
-        rows: Sequence[Row],
-        context: Context | None,
-        padding_side: Literal["left", "right"],
-        keep: bool = True,
-    ) -> tuple[Tensor, Context]:
-        """Hidden states [rows, tokens, width], and a context that is good after left padding."""
+        past: Past | None,
+        tree: Sequence[_Branches],
+        keep: bool = False,
+        recompute: bool = False,
+    ) -> tuple[Tensor, list[State], Tensor]:
+        """Hidden states [tokens, width]; with `keep`, the last level's states; what it has seen."""
+        base, decoder = self._base, self._base.decoder
+        levels: list[Level] = []
+        for branches in tree:
+            seen = levels[-1].seen if levels else past.seen if past else None
+            levels.append(Level(branches.lengths, branches.parents, seen, base.device))
+        hidden, positions = self._embedder.embed([row for level in tree for row in level.rows])
+        rotations = decoder.rotary_emb(hidden, positions)
 
-        def padded(tensors: list[Tensor]) -> Tensor:
-            return pad_sequence(tensors, batch_first=True, padding_side=padding_side)
+        # A call takes all levels through one layer, so no state crosses a checkpoint.
+        def through(layer: Any, hidden: Tensor, state: State) -> tuple[Tensor, State]:
+            walk = Walk(levels, state)
+            if hasattr(layer, "linear_attn"):
+                hidden = delta_net_layer(layer, hidden, walk, base.kernels)
+            else:
+                hidden = layer(hidden, position_embeddings=rotations, walk=walk)
+            return hidden, walk.state if keep else ()
 
-        positions = padded([row.positions for row in rows]).permute(2, 0, 1)
-        mask = padded([torch.ones_like(row.positions[:, 0]) for row in rows])
-        if context:
-            mask = torch.cat([context.mask, mask], dim=1)
-        output = self._base.decoder(
-            inputs_embeds=padded([row.embeddings for row in rows]),
-            attention_mask=mask,
-            position_ids=positions.squeeze(0),
-            cache=context.cache if context else None,
-            use_cache=keep,
-        )
-        hidden = output.last_hidden_state
-        return hidden, Context(output.cache, mask, hidden[:, -1], positions.amax(dim=(0, 2)) + 1)
+        states = []
+        for at, layer in enumerate(decoder.layers):
+            arguments = layer, hidden, past.states[at] if past else ()
+            if recompute and torch.is_grad_enabled():
+                hidden, state = checkpoint(through, *arguments, **base.checkpoint_options)
+            else:
+                hidden, state = through(*arguments)
+            states.append(state)
+        return decoder.norm(hidden).squeeze(0), states, levels[-1].seen
 
-    def _chosen(self, hidden: list[Tensor], groups: Sequence[Sequence[Ids]]) -> list[list[Tensor]]:
-        """`hidden[row][i]` predicts token `i` of that response; no other logits are computed."""
 
-        def gather(states: Tensor, ids: Tensor) -> Tensor:
-            return self.next_logprobs(states).gather(1, ids[:, None])[:, 0]
-
-        responses = [ids for group in groups for ids in group]
-        states = torch.cat([h[: len(ids)] for h, ids in zip(hidden, responses, strict=True)])
-        chosen = torch.tensor([id for ids in responses for id in ids], device=states.device)
-        chunks = zip(*(t.split(_LOGIT_CHUNK_TOKENS) for t in (states, chosen)), strict=True)
-        recompute = self._checkpointing and torch.is_grad_enabled()
-        logprobs = torch.cat(
-            [
-                checkpoint(gather, *chunk, use_reentrant=False) if recompute else gather(*chunk)
-                for chunk in chunks
-            ]
-        )
-        each = iter(logprobs.split([len(ids) for ids in responses]))
-        return [[next(each) for _ in group] for group in groups]
+def _common_start(rows: Sequence[Ids]) -> Ids:
+    alike = takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False))
+    return tuple(column[0] for column in alike)

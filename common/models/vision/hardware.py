@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import os
 
 import torch
 
@@ -16,7 +17,8 @@ _HOPPER = 9
 def choose_device(settings: VisionSettings) -> torch.device:
     if settings.device == "cpu" or (settings.device == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
-    index = int(settings.device.partition(":")[2] or 0)
+    # torchrun numbers the processes of a machine, and each takes the GPU of its number.
+    index = int(settings.device.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         raise PaspError(
             f"There is no device {settings.device}. "

@@ -246,12 +246,18 @@ class VisionDefender:
         settings = self.card.settings
         waiting = sorted(range(len(prompts)), key=lambda i: -len(prompts[i].ids))
         results: dict[int, T] = {}
+        budget = settings.batch_tokens
         while waiting:
             tokens_each = rows_each * (len(prompts[waiting[0]].ids) + settings.response_tokens)
-            size = max(1, settings.batch_tokens // tokens_each)
-            batch, waiting = waiting[:size], waiting[size:]
-            with self._adapter.active():
-                results.update(zip(batch, run(batch), strict=True))
+            batch = waiting[: max(1, budget // tokens_each)]
+            try:
+                with self._adapter.active():
+                    results.update(zip(batch, run(batch), strict=True))
+                del waiting[: len(batch)]
+            except torch.OutOfMemoryError:
+                if len(batch) == 1:
+                    raise
+                budget = tokens_each * len(batch) // 2
         return [results[i] for i in range(len(prompts))]
 
 

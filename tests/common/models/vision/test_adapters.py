@@ -33,8 +33,9 @@ def train_a_step(defender):
 def test_a_saved_adapter_reloads_to_the_same_logprobs(architecture, defender_for, tmp_path):
     defender = defender_for(architecture)
     defender.save(tmp_path)
-    assert logprobs_of(VisionDefender.load(tmp_path)) == logprobs_of(defender)
-    assert logprobs_of(defender_for(architecture, seed=1)) != logprobs_of(defender)
+    saved = pytest.approx(logprobs_of(defender), abs=1e-5)
+    assert logprobs_of(VisionDefender.load(tmp_path)) == saved
+    assert logprobs_of(defender_for(architecture, seed=1)) != saved
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])

@@ -67,7 +67,9 @@ def test_logits_are_computed_for_response_tokens_alone(architecture, defender_fo
     head = defender._adapter.base.model.lm_head
     with head.register_forward_hook(lambda _, __, logits: rows.append(logits[..., 0].numel())):
         defender.logprobs(TEXTS, groups)
-    assert sum(rows) == sum(len(response.choices) for group in groups for response in group)
+    # The tokens that a group's responses start with alike are scored once.
+    starts = [{r.choices[: at + 1] for r in g for at in range(len(r.choices))} for g in groups]
+    assert sum(rows) == sum(map(len, starts))
 
 
 def test_rules_computed_before_training_are_not_used_after_it(settings_for, policy, tmp_path):

@@ -28,3 +28,9 @@ def test_a_triton_that_fails_on_hopper_is_reported(triton, generation, warned, m
     monkeypatch.setitem(sys.modules, "triton", SimpleNamespace(__version__=triton))
     check_recurrent_kernels(generation)
     assert ("Triton" in caplog.text) == warned
+
+
+def test_under_torchrun_each_process_takes_the_gpu_of_its_number(monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 4)
+    monkeypatch.setenv("LOCAL_RANK", "2")
+    assert choose_device(VisionSettings(device="cuda")).index == 2

@@ -1,0 +1,3 @@
+from tests.tiny_training import learner_of, tiny_settings
+
+__all__ = ["learner_of", "tiny_settings"]

@@ -1,0 +1,302 @@
+import os
+import re
+import socket
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import pytest
+import sqlalchemy as sa
+import torch
+from safetensors.torch import load_file
+
+from common.config import Config
+from common.decision.calibration import CALIBRATION_FILE
+from common.domain.lineage import Phase, Version
+from common.jobs.broker import Broker
+from common.models.loading import load_model
+from common.store import tables
+from common.store.database import all_as
+from common.store.experience import add_experience, count_experience
+from common.store.model_files import OPTIMISER_FILE, ModelFiles
+from common.store.runs import newest_run, update_run
+from services.learner import service
+from services.learner.leading import Lease
+from tests.tiny_training import LESSONS, POLICY, flat, gap, groups_for
+
+RECIPE = {"groups_per_step": 3, "steps_per_version": 2, "sft_batch": 3, "sft_epochs": 1}
+RECIPE |= {"min_epoch_rows": 6, "max_epoch_rows": 6, "learning_rate": 1e-3}
+
+
+class Stage:
+    """A database with a run in play, and learners for it."""
+
+    def __init__(self, config, engine, broker, background):
+        self.config, self.engine = config, engine
+        self._parts = broker, background
+        lineage = {"defender": "tiny", "labels": POLICY.labels}
+        run = {"phase": Phase.PLAY, "minutes": 1, "endless": True, "inputs": "", "settings": {}}
+        rows = [
+            {"text": x.text, "label": x.label, "intent": x.intent, "role": role, "context": ""}
+            | {"digest": f"{role}{x.source_id}".encode(), "dataset": "", "origin": "train"}
+            for x in LESSONS
+            for role in ("train", "calibration")
+        ]
+        with engine.begin() as db:
+            db.execute(sa.insert(tables.examples), rows)
+            db.execute(
+                sa.insert(tables.lineages), lineage | {"policy": msgspec.to_builtins(POLICY)}
+            )
+            db.execute(sa.insert(tables.runs), run | {"lineage_id": 1})
+
+    def learner(self, takes_over=True):
+        if takes_over:
+            self.execute(sa.delete(tables.leaders))
+        lease, (broker, background) = Lease(self.engine, 600), self._parts
+        lease.claim()
+        return service.Learner(self.config, self.engine, broker, lease, background)
+
+    def work(self, learner):
+        """Until nothing is left to train on or to publish."""
+        while learner.tick() or (learner._stretch and learner._stretch.publishing):
+            pass
+
+    def execute(self, statement):
+        with self.engine.begin() as db:
+            return db.execute(statement)
+
+    def groups(self, count):
+        with ModelFiles(self.config).local_copy(self.versions[0]) as folder:
+            return (groups_for(load_model(folder)) * count)[:count]
+
+    def add(self, groups):
+        with self.engine.begin() as db:
+            add_experience(db, 1, groups)
+
+    def rewind(self, generation):
+        self.execute(sa.delete(tables.versions).where(tables.versions.c.generation >= generation))
+
+    def file(self, version, name):
+        return Path(self.config.models_url, version.folder, name)
+
+    def weights(self, version):
+        return flat(load_file(self.file(version, "adapter_model.safetensors")).values())
+
+    def moments(self, version):
+        state = torch.load(self.file(version, OPTIMISER_FILE))["state"]
+        return flat(each["exp_avg"] for each in state.values())
+
+    def calibration(self, version):
+        numbers = re.findall(r"-?\d[\d.e-]*", self.file(version, CALIBRATION_FILE).read_text())
+        return [float(number) for number in numbers]
+
+    @property
+    def versions(self):
+        with self.engine.connect() as db:
+            return all_as(Version, db, sa.select(tables.versions).order_by("generation"))
+
+    @property
+    def waiting(self):
+        with self.engine.connect() as db:
+            return count_experience(db, 1)
+
+
+@pytest.fixture
+def stage(engine, broker_url, tiny_settings, home, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    defender = {"kind": "vision", "vision": tiny_settings().model_dump()}
+    config = Config(defender=defender, learner={"recipe": RECIPE}, models_url=str(home / "models"))
+    with ThreadPoolExecutor(service.BACKGROUND_THREADS) as background:
+        yield Stage(config, engine, Broker(broker_url), background)
+
+
+@pytest.fixture(params=["in turn", "overlapping"])
+def started(request, stage, monkeypatch):
+    """The stage after SFT, with learners that publish as on a CPU or as on a GPU."""
+    if request.param == "overlapping":
+        monkeypatch.setattr(service, "OVERLAPPING_DEVICES", ("cpu",))
+    assert stage.learner().tick()
+    return stage
+
+
+def test_each_group_goes_into_exactly_one_version(started):
+    started.add(started.groups(14))
+    learner = started.learner()
+    started.work(learner)
+    assert ([v.groups for v in started.versions], started.waiting) == ([0, 6, 6], 2)
+    with started.engine.begin() as db:
+        update_run(db, 1, phase=Phase.DRAIN)
+    started.work(learner)
+    assert ([v.groups for v in started.versions], started.waiting) == ([0, 6, 6, 2], 0)
+    assert [v.metrics["steps"] for v in started.versions[1:]] == [2, 4, 5]
+
+
+def test_a_crash_replays_exactly_from_the_last_committed_version(started, monkeypatch):
+    groups = started.groups(18)
+    started.add(groups)
+    started.work(started.learner())
+    expected = started.versions
+    started.rewind(1)
+
+    def write_once(files, source, write=ModelFiles.write):
+        if len(started.versions) > 1:
+            raise OSError("the disk is gone")
+        return write(files, source)
+
+    started.add(groups)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="disk is gone"):
+        patch.setattr(ModelFiles, "write", write_once)
+        started.work(started.learner())
+    assert (len(started.versions), started.waiting) == (2, 12)
+    started.work(started.learner())
+    assert len(started.versions) == 4
+    for found, version in zip(started.versions[1:], expected[1:], strict=True):
+        assert started.weights(found).equal(started.weights(version))
+        assert started.moments(found).equal(started.moments(version))
+
+
+def test_training_goes_on_while_a_snapshot_is_published(stage, monkeypatch):
+    stage.learner().tick()
+    groups = stage.groups(9)
+    stage.add(groups[:6])
+    stage.work(stage.learner())
+    expected = stage.versions[1]
+    stage.rewind(1)
+
+    go, publish = threading.Event(), service.Draft.publish
+    monkeypatch.setattr(service.Draft, "publish", lambda *args: go.wait(60) and publish(*args))
+    monkeypatch.setattr(service, "OVERLAPPING_DEVICES", ("cpu",))
+    stage.add(groups)
+    learner = stage.learner()
+    assert [learner.tick() for _ in range(4)] == [True, True, True, False]
+    assert len(stage.versions) == 1
+    go.set()
+    stage.work(learner)
+    assert stage.weights(stage.versions[1]).equal(stage.weights(expected))
+    assert stage.moments(stage.versions[1]).equal(stage.moments(expected))
+    assert stage.waiting == 3
+
+
+def test_a_standby_does_nothing_and_a_replaced_leader_publishes_nothing(started, home):
+    started.add(started.groups(6))
+    old = started.learner()
+    assert not started.learner(takes_over=False).tick()
+    assert old.tick()
+    new = started.learner()
+    old.tick()
+    if old._stretch:
+        old._stretch.publishing.result()
+    assert (len(started.versions), started.waiting) == (1, 6)
+    started.work(new)
+    assert ([v.groups for v in started.versions], started.waiting) == ([0, 6], 0)
+    assert {p.name for p in (home / "models").iterdir()} == {v.folder for v in started.versions}
+
+
+def test_of_two_drafts_with_one_parent_only_one_is_published(stage):
+    learner = stage.learner()
+    learner.tick()
+    with stage.engine.connect() as db:
+        lineage = learner._lineage(newest_run(db))
+    drafts = [learner._draft(lineage, service.Progress(stage.versions[0], {})) for _ in range(2)]
+    with ThreadPoolExecutor(2) as pool:
+        arguments = stage.engine, stage.config, lineage, learner._lease
+        published = list(pool.map(lambda draft: draft.publish(*arguments), drafts))
+    assert [version for version in published if version] == stage.versions[1:]
+    assert published.count(None) == 1
+
+
+def test_stale_groups_are_sampled_again_and_not_trained_on(started):
+    groups = started.groups(8)
+    started.add([replace(group, generation=-3) for group in groups[:2]] + groups[2:])
+    started.work(started.learner())
+    assert (started.versions[1].groups, started.versions[1].metrics["stale_groups"]) == (6, 2)
+    assert len(started.execute(sa.select(tables.jobs.c.id)).all()) == 1
+    assert started.waiting == 0
+
+
+def test_a_step_that_is_not_finite_is_counted_and_leaves_no_trace(stage):
+    stage.learner().tick()
+    stage.add(stage.groups(6))
+    learner = stage.learner()
+    learner.tick()
+    model = learner._replica.training.model
+    after_one_step, logprobs = flat(model.parameters()), model.logprobs
+    model.logprobs = lambda *args: logprobs(*args) * torch.nan
+    stage.work(learner)
+    version = stage.versions[1]
+    assert (version.groups, version.metrics["skipped_steps"], stage.waiting) == (3, 1, 0)
+    assert stage.weights(version).sort().values.equal(after_one_step.sort().values)
+
+
+def test_weights_that_are_not_numbers_fail_the_run_and_are_not_published(stage):
+    stage.learner().tick()
+    stage.add(stage.groups(6))
+    learner = stage.learner()
+    learner.tick()
+    next(iter(learner._replica.training.model.parameters())).data.fill_(torch.nan)
+    stage.work(learner)
+    with stage.engine.connect() as db:
+        run = newest_run(db)
+    assert run.phase is Phase.FAILED and "not published" in run.note
+    assert (len(stage.versions), stage.waiting) == (1, 6)
+
+
+def test_two_processes_under_torchrun_give_the_updates_of_one(
+    stage, database_url, broker_url, tmp_path
+):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    settings = {
+        "PASP_DATABASE_URL": database_url,
+        "PASP_BROKER_URL": broker_url,
+        "PASP_MODELS_URL": stage.config.models_url,
+        "PASP_DEFENDER": stage.config.defender.model_dump_json(include={"kind", "vision"}),
+        "PASP_LEARNER": stage.config.learner.model_dump_json(),
+        "GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1],  # loopback
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    torchrun = (
+        f"torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    )
+    command = [sys.executable, "-m", *torchrun.split(), "-m", "pasp", "worker", "learner"]
+    log = tmp_path / "log"
+
+    def wait_for(count):
+        deadline = time.monotonic() + 300
+        while len(stage.versions) < count:
+            assert team.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+
+    with (
+        log.open("w") as file,
+        subprocess.Popen(command, env=os.environ | settings, stderr=file) as team,
+    ):
+        try:
+            wait_for(1)
+            # Two groups against one, and at last one against none.
+            stage.add(groups := stage.groups(7))
+            wait_for(2)
+            with stage.engine.begin() as db:
+                update_run(db, 1, phase=Phase.DRAIN)
+            wait_for(3)
+        finally:
+            team.terminate()
+    together = stage.versions
+
+    stage.rewind(1)
+    stage.add(groups)
+    stage.work(stage.learner())
+    for found, expected in zip(together[1:], stage.versions[1:], strict=True):
+        assert gap(stage.moments(found), stage.moments(expected)) < 1e-5
+        assert gap(stage.weights(found), stage.weights(expected)) < 1e-5
+        assert found.metrics == pytest.approx(expected.metrics, abs=1e-5)
+    stage.rewind(0)
+    stage.learner().tick()
+    assert gap(stage.weights(together[0]), stage.weights(stage.versions[0])) < 1e-5
+    fitted = [stage.calibration(version) for version in (together[0], stage.versions[0])]
+    assert fitted[0] == pytest.approx(fitted[1], abs=1e-2)
