@@ -49,7 +49,6 @@ RECIPE = {
     "sft_epochs": 1,
     "sft_batch": 2,
     "sft_learning_rate": 2e-3,
-    "min_epoch_rows": 32,
     # So short a run trains while warming up, and mostly at its final rate, a tenth of this.
     "learning_rate": 2e-3,
     "groups_per_step": 1,
@@ -108,15 +107,17 @@ def measure(rows: Sequence[Example]) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=0.25, help="of self-play")
-    minutes = parser.parse_args().minutes
+    parser.add_argument("--sft-rows", type=int, default=12, help="rows that SFT draws")
+    options = parser.parse_args()
+    recipe = RECIPE | dict.fromkeys(("min_epoch_rows", "max_epoch_rows"), options.sft_rows)
     vision = {"model": MODEL, "lora_rank": 16, "lora_alpha": 32, "response_tokens": 80}
-    own = {"defender": {"kind": "vision", "vision": vision}, "learner": {"recipe": RECIPE}}
+    own = {"defender": {"kind": "vision", "vision": vision}, "learner": {"recipe": recipe}}
     for name in [name for name in os.environ if name.startswith("PASP_") and name != "PASP_CACHE"]:
         del os.environ[name]  # they might name a real deployment's database
     with TemporaryDirectory(prefix="pasp-smolvlm-") as home:
         os.environ.update(variables(SMALLEST_RUN | own), PASP_HOME=home)
         started = time.monotonic()
-        run_loop(Path(home), short_rows(0, TRAINED_PER_LABEL), minutes)
+        run_loop(Path(home), short_rows(0, TRAINED_PER_LABEL), options.minutes)
         seconds = round(time.monotonic() - started)
         figures = measure(short_rows(TRAINED_PER_LABEL, MEASURED_PER_LABEL))
     print(json.dumps({"model": MODEL, **figures, "run_seconds": seconds}))
