@@ -45,6 +45,8 @@ class Team:
 
     def share_of(self, texts: Sequence[str]) -> list[int]:
         """The indices for this rank, dealt out by length so that all ranks end together."""
+        if self.size == 1:
+            return list(range(len(texts)))
         by_length = sorted(range(len(texts)), key=lambda at: -len(texts[at]))
         return sorted(by_length[self.rank :: self.size])
 
