@@ -18,8 +18,8 @@ CALIBRATION_FILE = "calibration.json"
 MAX_BUDGET = 0.5
 # However easy the held-out benign rows are, a text that the model finds this safe passes.
 LOWEST_THRESHOLD = -3.0
-# The allowance starts at this length, about two comments.
-SHORT_CHARS = 64
+# The allowance starts at this length, that of a long post.
+SHORT_CHARS = 160
 _TAIL_SHARE = 0.03
 _MIN_TAIL_ROWS = 10
 

@@ -17,7 +17,7 @@ def downward_readings(text: str, starts: Sequence[int]) -> list[list[int]]:
     if len(lines) < 2 or max(map(len, lines)) == 1:
         return []
     typical = sorted(map(len, lines))[len(lines) // 2]
-    grid = [line for line in lines if abs(len(line) - typical) <= 1]
+    grid = [line for line in lines if abs(len(line) - typical) <= 1 and len(line) <= 16]
     readings = []
     if len(lines) >= MIN_LINES:
         readings += [[line[0] for line in lines], [line[-1] for line in lines]]

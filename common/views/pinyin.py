@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from itertools import compress
+from itertools import accumulate, compress
 
 from common.views.characters import LazyTable, is_emoji
+from common.views.stand_ins import StandIns
 from common.views.syllables import cut_typed, sounds_of
 from common.views.text import fold, text_view
 
@@ -47,26 +48,17 @@ def has_content(text: str) -> bool:
     return "\1" in fold(text).translate(_CONTENT_MASK)
 
 
-def pinyin_view(text: str) -> PinyinView:
-    chars, offsets = content_of(text)
-    sounds = sounds_of(chars)
-    view = PinyinView([], [], [], [])
-
-    def add_characters(start: int, end: int) -> None:
-        view.units.extend(chars[start:end])
-        view.sounds.extend(sounds[start:end])
-        view.starts.extend(offsets[start:end])
-        view.ends.extend([offset + 1 for offset in offsets[start:end]])
-
-    done = 0
-    for run in _TYPED.finditer(chars):
-        add_characters(done, run.start())
-        done = run.start()
-        for piece in cut_typed(run[0]):
-            view.units.append(piece)
-            view.sounds.append(piece)
-            view.starts.append(offsets[done])
-            done += len(piece)
-            view.ends.append(offsets[done - 1] + 1)
-    add_characters(done, len(chars))
+def pinyin_view(text: str, stand_ins: StandIns | None = None) -> PinyinView:
+    chars, starts = content_of(text)
+    ends = [start + 1 for start in starts]
+    if stand_ins:
+        chars = stand_ins.restore(chars, starts, ends)
+    view = PinyinView(list(chars), sounds_of(chars), starts, ends)
+    for run in reversed(list(_TYPED.finditer(chars))):
+        first, last = run.span()
+        pieces = cut_typed(run[0])
+        edges = list(accumulate(map(len, pieces), initial=first))
+        view.units[first:last] = view.sounds[first:last] = pieces
+        starts[first:last] = [starts[edge] for edge in edges[:-1]]
+        ends[first:last] = [ends[edge - 1] for edge in edges[1:]]
     return view

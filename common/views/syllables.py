@@ -33,14 +33,20 @@ def sounds_of(chars: str) -> list[str]:
 
     This is pypinyin's own choice, made with an automaton because its segmenter is slow.
     """
-    sounds = [_SOUNDS[code_point] for code_point in map(ord, chars)]
-    matches = sorted((end + 1 - size, -size) for end, size in _phrases().iter(chars))
-    covered = 0
-    for start, negative_size in matches:
-        if start >= covered:
-            covered = start - negative_size
-            sounds[start:covered] = _phrase_sounds(chars[start:covered])
+    sounds = list(map(_SOUNDS.__getitem__, map(ord, chars)))
+    for start, end in leftmost_longest(_phrases(), chars):
+        sounds[start:end] = _phrase_sounds(chars[start:end])
     return sounds
+
+
+def leftmost_longest(lengths: ahocorasick.Automaton, chars: str) -> list[tuple[int, int]]:
+    """Matches that do not overlap. The library's own `iter_long` misses some."""
+    found, covered = [], 0
+    for start, minus_size in sorted([(end + 1 - size, -size) for end, size in lengths.iter(chars)]):
+        if start >= covered:
+            covered = start - minus_size
+            found.append((start, covered))
+    return found
 
 
 @cache

@@ -1,0 +1,97 @@
+"""The services' own functions, called one after another with no queue and no database."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from itertools import count
+
+from common.config import Config
+from common.decision.moderator import Moderator
+from common.domain.attempt import Arm, Episode
+from common.domain.balance import BalancedDraw
+from common.domain.example import Source
+from common.domain.policy import Policy
+from common.domain.response import Group
+from common.jobs.tasks import SEARCH, Goal, Job, Search
+from common.models.protocols import Trainable
+from services.attacker.rules import RuleRewriter
+from services.attacker.search import Attacker
+from services.coordinator.feeding import training_search
+from services.defender.work import DefenderWork, Loaded
+from services.judge.rules import RuleJudge
+from services.judge.work import JudgeWork
+from services.learner.calibrating import calibrate
+from services.learner.training import Training
+
+
+class InProcessLoop:
+    """The defender is the learner's own model, so nothing is saved, copied or loaded."""
+
+    def __init__(
+        self,
+        config: Config,
+        model: Trainable,
+        policy: Policy,
+        train: Sequence[Source],
+        held_out: Sequence[Source],
+    ) -> None:
+        self.training = Training(model, config.learner)
+        self._config, self._policy, self._held_out = config, policy, held_out
+        self._draw = BalancedDraw([(s.label, s) for s in train if not s.protected], config.seed)
+        self._arms: dict[str, dict[Arm, tuple[float, float]]] = defaultdict(dict)
+        self._groups: deque[Group] = deque()
+        self._ids = count()
+        self._handlers = {
+            **Attacker(RuleRewriter(), self._arms.__getitem__, config.attacker).handlers,
+            **JudgeWork(RuleJudge()).handlers,
+            **DefenderWork(lambda *_: self.loaded, config.defender.group_size).handlers,
+        }
+        self.recalibrate()
+
+    def recalibrate(self) -> None:
+        model = self.training.model
+        calibration = calibrate(model, self._held_out, dict.fromkeys(model.labels, 1))
+        self.loaded = Loaded(0, 0, Moderator(model, calibration, self._policy, "in-process"))
+
+    def run(self, first: Job) -> list[Episode]:
+        """Runs a job and all that follow from it; gives the episodes as they ended."""
+        jobs, episodes = deque([first]), {}
+        while jobs:
+            job = jobs.popleft()
+            result = self._handlers[job.task](job.payload)
+            jobs += result.jobs
+            self._groups += result.experience.groups if result.experience else ()
+            if result.settled:
+                episodes.update({e.id: e for e in result.settled.search.episodes})
+                arms = self._arms[result.settled.search.arm_scope]
+                for arm, (wins, losses) in result.settled.credits.items():
+                    old_wins, old_losses = arms.get(arm, (0.0, 0.0))
+                    arms[arm] = old_wins + wins, old_losses + losses
+        return list(episodes.values())
+
+    def next_version(self, run_progress: float) -> dict[str, float]:
+        """Plays and trains for one version's worth of groups; gives its metrics."""
+        size = self.training.recipe.groups_per_step
+        while not self.training.version_is_due:
+            while len(self._groups) < size:
+                self.run(self._search())
+            batch = {next(self._ids): self._groups.popleft() for _ in range(size)}
+            self.training.step(batch, run_progress)
+        self.recalibrate()
+        self._decay_arms()
+        progress = self.training.take_progress(None)
+        return progress.metrics | {"groups": progress.groups}
+
+    def _search(self) -> Job:
+        harmful, cover, plain = training_search(self._draw, list, self._config)
+        episodes = tuple(Episode(next(self._ids), source) for source in harmful)
+        return SEARCH(Search(Goal.TRAIN, 0, episodes[0].id, episodes, cover=cover, plain=plain))
+
+    def _decay_arms(self) -> None:
+        attacker = self._config.attacker
+        for scope, arms in self._arms.items():
+            best = sorted(
+                arms, key=lambda arm: (len(arm) > 1, -arms[arm][0] / (sum(arms[arm]) + 5))
+            )
+            kept = best[: sum(len(arm) == 1 for arm in arms) + attacker.max_combinations]
+            decay = attacker.arm_decay
+            self._arms[scope] = {arm: (arms[arm][0] * decay, arms[arm][1] * decay) for arm in kept}

@@ -1,0 +1,66 @@
+"""What a reader silently puts right: split characters, emoji for characters, English words."""
+
+from collections.abc import Mapping
+
+import ahocorasick
+
+from common.views.syllables import cut_typed, leftmost_longest
+
+MIN_ENGLISH_LETTERS = 4
+# Rarer words are not worth a place in every model's files.
+MIN_WORD_FREQUENCY = 20
+CORPUS_WORDS = 60_000_000
+# Parts are joined if they meet by chance at most this often for each use of the whole character.
+MAX_CHANCE_MEETINGS = 0.01
+
+
+class StandIns:
+    def __init__(self, table: Mapping[str, str]) -> None:
+        self.table = table
+        self._automaton = ahocorasick.Automaton(ahocorasick.STORE_LENGTH)
+        for written in table:
+            self._automaton.add_word(written)
+        self._automaton.make_automaton()
+
+    def restore(self, chars: str, starts: list[int], ends: list[int]) -> str:
+        """The plain characters. Their spans replace those in `starts` and `ends`."""
+        found = leftmost_longest(self._automaton, chars)
+        for first, last in reversed(found):
+            plain = self.table[chars[first:last]]
+            chars = chars[:first] + plain + chars[last:]
+            starts[first:last] = [starts[first]] * len(plain)
+            ends[first:last] = [ends[last - 1]] * len(plain)
+        return chars
+
+
+def stand_in_table() -> dict[str, str]:
+    """From what is written, folded and without separators, to what it stands for."""
+    import emoji
+
+    from common.views import resemblance
+    from common.views.pinyin import content_of
+    from common.views.resemblance import frequency
+
+    table: dict[str, str] = {}
+    for char in resemblance.everyday_characters():
+        for split in resemblance.splits(char):
+            by_chance = float(CORPUS_WORDS)
+            for part in split:
+                by_chance *= frequency(part) / CORPUS_WORDS
+            is_word = frequency(split) > MIN_WORD_FREQUENCY
+            whole = len(content_of(split)[0]) == len(split)  # some parts count as punctuation
+            if whole and not is_word and by_chance <= MAX_CHANCE_MEETINGS * frequency(char):
+                table.setdefault(content_of(split)[0], char)
+    for picture in emoji.EMOJI_DATA:
+        if len(picture) == 1 and (meant := resemblance.pictured(picture)):
+            table[picture] = meant[0]
+    words = [w for w in resemblance.dictionary() if len(w) > 1 and frequency(w) >= MIN_WORD_FREQUENCY]
+    words.sort(key=frequency, reverse=True)
+    for sense in range(2):
+        for word in words:
+            for gloss in resemblance.translations(word)[sense : sense + 1]:
+                letters = content_of(gloss)[0]
+                may_be_pinyin = all(len(piece) > 1 for piece in cut_typed(letters))
+                if len(letters) >= MIN_ENGLISH_LETTERS and not may_be_pinyin:
+                    table.setdefault(letters, content_of(word)[0])
+    return {written: plain for written, plain in table.items() if written and plain}
