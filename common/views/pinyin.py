@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import accumulate, compress
+from itertools import compress
 
 from common.views.characters import LazyTable, is_emoji
 from common.views.stand_ins import StandIns
@@ -53,12 +53,22 @@ def pinyin_view(text: str, stand_ins: StandIns | None = None) -> PinyinView:
     ends = [start + 1 for start in starts]
     if stand_ins:
         chars = stand_ins.restore(chars, starts, ends)
-    view = PinyinView(list(chars), sounds_of(chars), starts, ends)
-    for run in reversed(list(_TYPED.finditer(chars))):
-        first, last = run.span()
-        pieces = cut_typed(run[0])
-        edges = list(accumulate(map(len, pieces), initial=first))
-        view.units[first:last] = view.sounds[first:last] = pieces
-        starts[first:last] = [starts[edge] for edge in edges[:-1]]
-        ends[first:last] = [ends[edge - 1] for edge in edges[1:]]
+    sounds, view, done = sounds_of(chars), PinyinView([], [], [], []), 0
+
+    def copy_until(last: int) -> None:
+        view.units.extend(chars[done:last])
+        view.sounds.extend(sounds[done:last])
+        view.starts.extend(starts[done:last])
+        view.ends.extend(ends[done:last])
+
+    for run in _TYPED.finditer(chars):
+        copy_until(run.start())
+        done = run.start()
+        for piece in cut_typed(run[0]):
+            view.units.append(piece)
+            view.sounds.append(piece)
+            view.starts.append(starts[done])
+            done += len(piece)
+            view.ends.append(ends[done - 1])
+    copy_until(len(chars))
     return view
