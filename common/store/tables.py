@@ -53,7 +53,9 @@ examples = sa.Table(
     _flag("protected"),
     sa.Column("intent", sa.Text),
     _created_at(),
-    sa.Index("examples_without_intent", "id", postgresql_where=sa.text("intent IS NULL")),
+    sa.Index(
+        "examples_without_intent", "role", "origin", postgresql_where=sa.text("intent IS NULL")
+    ),
 )
 
 lineages = sa.Table(
