@@ -2,8 +2,11 @@
 
 import itertools
 import os
+from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 
+import msgspec
 import pytest
 import redis
 import sqlalchemy as sa
@@ -89,3 +92,53 @@ def broker_url(_servers):
     with redis.Redis.from_url(url) as client:
         client.flushall()
     return url
+
+
+@pytest.fixture
+def deployment(engine, broker_url):
+    from tests.deployment import Deployment
+
+    return Deployment(engine, broker_url)
+
+
+@pytest.fixture
+def configured(database_url, broker_url, monkeypatch):
+    """Points commands, and the processes that they start, at this test's database and Redis."""
+    monkeypatch.setenv("PASP_DATABASE_URL", database_url)
+    monkeypatch.setenv("PASP_BROKER_URL", broker_url)
+
+
+@pytest.fixture(scope="session")
+def small_model(tmp_path_factory):
+    """The folder of a compact defender, briefly trained on the starter corpus and calibrated."""
+    from common.decision.calibration import CALIBRATION_FILE
+    from common.domain.example import Source
+    from common.domain.response import Lesson
+    from common.models.compact.model import CompactDefender
+    from common.readers.policy_file import default_policy
+    from pasp.starter import starter_examples
+    from services.judge.rules.judge import RuleJudge
+    from services.learner.calibrating import calibrate
+    from services.learner.sft import fine_tune
+
+    rows = [Source(at, row.text, row.label) for at, row in enumerate(starter_examples())]
+    held_out, training = rows[::5], [row for row in rows if row.id % 5]
+    intents = RuleJudge().reference_intents(training)
+    lessons = [Lesson(r.id, r.text, r.label, i) for r, i in zip(training, intents, strict=True)]
+    model = CompactDefender.create(default_policy().labels, lessons, seed=0)
+    fine_tune(model, replace(model.recipe, sft_epochs=3), lessons, 0, lambda _: None)
+    calibration = calibrate(model, held_out, Counter(row.label for row in rows))
+    folder = tmp_path_factory.mktemp("small-model")
+    model.save(folder)
+    (folder / CALIBRATION_FILE).write_bytes(msgspec.json.encode(calibration))
+    return folder
+
+
+@pytest.fixture
+def champion(engine, configured, small_model):
+    """The version that `small_model` is, as the champion of this test's database."""
+    from benchmarks.moderating.swaps import promote
+    from common.config import load_config
+    from common.readers.policy_file import default_policy
+
+    return promote(engine, load_config(), small_model, default_policy())

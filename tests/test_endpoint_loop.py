@@ -23,7 +23,7 @@ from common.readers.policy_file import default_policy
 from common.store.attempts import new_episodes
 from common.store.importing import Batch, import_examples
 from common.store.policies import set_policy
-from common.store.sources import set_intents, without_intent
+from common.store.sources import load_sources, set_intents, without_intent
 from common.store.tables import attempts, examples, jobs, runs
 from pasp.local import services_running
 from pasp.local.workers import WORKER_COMMAND
@@ -122,10 +122,11 @@ def play(engine, configure, endpoint, folder, rules_weight=0):
     with engine.begin() as db:
         set_policy(db, default_policy())
         import_examples(db, [Batch("model-written.jsonl", "train", [*few[0], *few[1]])])
-        known = without_intent(db, 100)[4:]
+        run = start_run(db, config, 0.01, endless=False)
+        asked = [source.id for source in without_intent(db, 4)]
+        known = load_sources(db, examples.c.id.not_in(asked), 100)
         intents = RuleJudge().reference_intents(known)
         set_intents(db, {s.id: intent for s, intent in zip(known, intents, strict=True)})
-        run = start_run(db, config, 0.01, endless=False)
     with services_running(config, endless=False) as services:
         follow(engine, run.id, services.check)
     assert rows(engine, sa.select(jobs)) == []

@@ -81,6 +81,7 @@ class Groups:
 @dataclass(frozen=True, slots=True)
 class Sources:
     sources: tuple[Source, ...]
+    evaluation_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,10 +3,12 @@
 import logging
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
+from celery.exceptions import SecurityWarning
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -64,6 +66,8 @@ class Worker:
 
         threading.Thread(target=self._keep_leases, daemon=True).start()
         logging.getLogger("celery").setLevel(logging.WARNING)
+        # Celery warns root of messages that can run code; ours are a number in JSON.
+        warnings.filterwarnings("ignore", category=SecurityWarning)
         self._broker.app.Worker(
             queues=[service],
             pool_cls="solo",

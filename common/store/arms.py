@@ -27,7 +27,7 @@ def arm_counts(db: Connection, scope: str) -> ArmCounts:
 def credit_arms(db: Connection, scope: str, credits: ArmCounts) -> None:
     if credits:
         lock(db, scope)  # two writers of many rows could deadlock
-        wins, losses = map(list, zip(*credits.values(), strict=True))
+        wins, losses = ([float(count[side]) for count in credits.values()] for side in (0, 1))
         names = [arm_name(arm) for arm in credits]
         db.execute(_ADD, {"scope": scope, "names": names, "wins": wins, "losses": losses})
 

@@ -16,7 +16,7 @@ from common.readers.examples import storable
 from common.readers.roles import Entry, Exclusion, Origin, identity, plan_roles
 from common.store.database import lock
 from common.store.policies import current_policy
-from common.store.tables import examples
+from common.store.tables import examples, experience
 
 # With fewer test rows, a category's recall is uncertain by more than about 20 points.
 MIN_MEASURABLE_ROWS = 20
@@ -147,7 +147,9 @@ def _drop_outvoted(db: Connection, given: dict[bytes, _Row]) -> int:
         if len(labels.get(key, ())) == 1 and row.entry.example.label not in labels[key]
     }
     doomed = [(key, row) for key, row in stored if key in outvoted]
-    db.execute(sa.delete(examples).where(_among(row.digest for _, row in doomed)))
+    gone = sa.delete(examples).where(_among(row.digest for _, row in doomed))
+    ids = sa.literal(list(db.scalars(gone.returning(examples.c.id))), ARRAY(sa.BigInteger))
+    db.execute(sa.delete(experience).where(experience.c.source_id == sa.any_(ids)))
     # The model may have seen such a text under its old label, so it can measure nothing.
     seen = {key for key, row in doomed if row.entry.origin == "train"}
     for digest, row in given.items():

@@ -4,13 +4,13 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import fsspec
 
 from common.config import Config, home_dir
 from common.domain.lineage import Version
 from common.models.checksums import checksum, verify
+from common.store.scratch import scratch_folder
 
 OPTIMISER_FILE = "optimiser.pt"
 
@@ -47,9 +47,9 @@ class ModelFiles:
 
     @contextmanager
     def local_copy(self, version: Version, *, for_training: bool = False) -> Iterator[Path]:
-        with TemporaryDirectory(prefix="pasp-model-") as folder:
-            self.fetch(version, Path(folder), for_training=for_training)
-            yield Path(folder)
+        with scratch_folder() as folder:
+            self.fetch(version, folder, for_training=for_training)
+            yield folder
 
     def remove(self, folder: str) -> None:
         with suppress(FileNotFoundError):

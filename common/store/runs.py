@@ -26,6 +26,10 @@ def run_by_id(db: Connection, run_id: int) -> Run:
     return run
 
 
+def run_settings(db: Connection, run_id: int) -> dict[str, Any]:
+    return dict(db.execute(sa.select(runs.c.settings).where(runs.c.id == run_id)).scalar_one())
+
+
 def newest_run(db: Connection) -> Run | None:
     return one_as(Run, db, sa.select(runs).order_by(runs.c.id.desc()).limit(1))
 

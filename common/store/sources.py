@@ -7,9 +7,14 @@ from sqlalchemy import Connection
 
 from common.domain.example import Role, Source
 from common.domain.lineage import Lineage
+from common.domain.policy import BENIGN
+from common.store.runs import newest_lineage
 from common.store.tables import examples
 
 Condition = sa.ColumnElement[bool]
+
+# Protected rows reach no judge, and so never get an intent.
+NEEDS_INTENT = examples.c.intent.is_(None) & ~examples.c.protected
 
 _STARTER = examples.c.origin == "starter"
 _FIELDS = (
@@ -48,7 +53,7 @@ def rows_for(db: Connection, lineage: Lineage, role: Role) -> Condition:
 
 def count_by_label(db: Connection, rows: Condition) -> dict[str, int]:
     counts = sa.select(examples.c.label, sa.func.count()).where(rows).group_by(examples.c.label)
-    return {label: count for label, count in db.execute(counts)}
+    return dict(db.execute(counts).all())
 
 
 def prevalence(db: Connection, lineage: Lineage) -> dict[str, int]:
@@ -71,9 +76,13 @@ def load_sources(db: Connection, rows: Condition, most_per_label: int) -> list[S
 
 def sources_by_id(db: Connection, ids: Sequence[int], rows: Condition) -> list[Source]:
     """In the order of `ids`, repeats included, leaving out any that are no longer in `rows`."""
-    found = db.execute(sa.select(*_FIELDS).where(examples.c.id == sa.any_(list(set(ids))), rows))
+    found = db.execute(sa.select(*_FIELDS).where(examples.c.id == sa.any_(_array(ids)), rows))
     by_id = {row[0]: Source(*row) for row in found}
     return [by_id[source_id] for source_id in ids if source_id in by_id]
+
+
+def _array(ids: Iterable[int]) -> sa.ColumnElement[Sequence[int]]:
+    return sa.literal(list(set(ids)), sa.ARRAY(sa.BigInteger))
 
 
 def attackable_ids(db: Connection, rows: Condition) -> Iterable[tuple[str, int]]:
@@ -82,10 +91,19 @@ def attackable_ids(db: Connection, rows: Condition) -> Iterable[tuple[str, int]]
     return [(label, source_id) for label, source_id in found]
 
 
+def can_play(db: Connection, lineage: Lineage) -> bool:
+    """Whether there is a violation to rewrite, and a benign row for its counterpart."""
+    rewritable = rows_for(db, lineage, Role.TRAIN) & ~examples.c.protected
+    kinds = examples.c.label == BENIGN, examples.c.label != BENIGN
+    return all(db.execute(sa.select(*(sa.exists().where(rewritable, k) for k in kinds))).one())
+
+
 def without_intent(db: Connection, limit: int) -> list[Source]:
-    """Protected rows reach no judge, and so never get an intent."""
-    due = examples.c.intent.is_(None) & ~examples.c.protected & (examples.c.role != Role.EXCLUDED)
-    return [Source(*row) for row in db.execute(sa.select(*_FIELDS).where(due).limit(limit))]
+    """Of the newest lineage's training rows. An evaluation asks for those of its own targets."""
+    if (lineage := newest_lineage(db)) is None:
+        return []
+    due = sa.select(*_FIELDS).where(NEEDS_INTENT, rows_for(db, lineage, Role.TRAIN))
+    return [Source(*row) for row in db.execute(due.limit(limit))]
 
 
 def set_intents(db: Connection, intents: Mapping[int, str]) -> None:

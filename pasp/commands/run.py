@@ -1,6 +1,7 @@
 """`pasp run`"""
 
 import logging
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -41,6 +42,7 @@ def run(
     from common.readers.policy_file import default_policy, load_policy, remember_policy
     from common.store.importing import Batch, import_examples
     from common.store.policies import current_policy, set_policy
+    from common.store.scratch import remove_abandoned
     from pasp.commands.setup import prepare_database
     from pasp.local import connected, services_running
     from pasp.reporting.progress import follow
@@ -62,11 +64,14 @@ def run(
             ]
             set_policy(db, policy)
             prepare_database(db)
-            for notice in import_examples(db, batches).notices() if batches else []:
-                log.info("%s", notice)
+            notices = import_examples(db, batches).notices() if batches else []
             started = start_run(db, config, minutes, endless=False)
             folder = report or home_dir() / "report"
             folder.mkdir(parents=True, exist_ok=True)
+            if not os.access(folder, os.W_OK):
+                raise PaspError(f"{folder} is not writable. Give another folder as --report.")
+        for notice in notices:  # only now, since an error above takes the import back
+            log.info("%s", notice)
         remember_policy(policy)
         try:
             with services_running(config, endless=False) as services:
@@ -74,4 +79,6 @@ def run(
         except KeyboardInterrupt:
             log.info("Stopped. Run the same command again to resume.")
             raise
+        finally:
+            remove_abandoned()
         typer.echo(summary(write_report(engine, started.id, folder), folder))

@@ -21,13 +21,16 @@ def worker(service: Service) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
     import signal
+    import tempfile
 
     from common.jobs.broker import Broker
+    from common.store.scratch import scratch_folder
     from pasp.local import connected
 
     # As a container's first process it would otherwise ignore the signal.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with connected() as (config, engine):
+    with scratch_folder() as scratch, connected() as (config, engine):
+        tempfile.tempdir = str(scratch)  # if we are killed, the next worker removes it all
         assert config.broker_url is not None
         broker = Broker(config.broker_url.get_secret_value())
         import_module(f"services.{service}.service").serve(config, engine, broker)

@@ -7,11 +7,13 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 from rich.console import Console
+from rich.text import Text
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import OperationalError
 
 from common.domain.lineage import Phase, Run
 from common.errors import PaspError
+from common.store.endpoint_limits import pauses
 from common.store.runs import run_by_id
 from common.store.tables import versions
 
@@ -43,7 +45,7 @@ def describe_run(db: Connection, run: Run) -> str:
 
 
 def follow(engine: Engine, run_id: int, check_services: Callable[[], None]) -> None:
-    phase, next_line = None, 0.0
+    shown, phase, next_line = None, None, 0.0
     with Console(stderr=True, markup=False).status("Starting") as spinner:
         while phase is not Phase.DONE:
             time.sleep(POLL_SECONDS)
@@ -51,13 +53,15 @@ def follow(engine: Engine, run_id: int, check_services: Callable[[], None]) -> N
             try:
                 with engine.connect() as db:
                     run = run_by_id(db, run_id)
-                    line = describe_run(db, run)
+                    line, paused = describe_run(db, run), pauses(db)
             except OperationalError:
                 continue  # the next check restarts an embedded server
             if run.phase is Phase.FAILED:
                 raise PaspError(f"The run failed. {run.note}")
-            spinner.update(line)
-            if not sys.stderr.isatty() and (run.phase != phase or time.monotonic() > next_line):
+            line += "".join(f"\n  {name} is paused. {reason}" for name, reason in paused.items())
+            spinner.update(Text(line))
+            changed = (run.phase, paused) != (phase, shown)
+            if not sys.stderr.isatty() and (changed or time.monotonic() > next_line):
                 next_line = time.monotonic() + LINE_SECONDS
                 log.info("%s", line)
-            phase = run.phase
+            phase, shown = run.phase, paused

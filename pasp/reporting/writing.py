@@ -9,7 +9,7 @@ import jinja2
 import sqlalchemy as sa
 from sqlalchemy import Connection, Engine
 
-from common.store.tables import examples, runs
+from common.store.tables import examples
 from common.store.usage import of_run, usage_by_role
 from pasp.commands.synthesize import MODEL_WRITTEN
 from pasp.reporting.usage import describe_usage
@@ -24,6 +24,10 @@ HEADLINES = {
     "plain_fpr": "False positives, plain",
     "disguised_fpr": "False positives, disguised",
 }
+NOT_ATTACKED = (
+    "There are no attack figures: the champion caught no held-out violation as written, "
+    "or no attempt was answered."
+)
 
 
 def shown(value: Any, name: str = "") -> str:
@@ -32,28 +36,24 @@ def shown(value: Any, name: str = "") -> str:
     return f"{value:.3f}" if name.endswith("f1") else f"{value:.1%}"
 
 
-def _players(db: Connection, run_id: int) -> dict[str, Any]:
-    """From the run's stored settings, since the configuration may have changed."""
-    settings = db.execute(sa.select(runs.c.settings).where(runs.c.id == run_id)).scalar_one()
-    attacker, judge = settings["attacker"], settings["judge"]["endpoint"]
-    models = [endpoint["model"] for endpoint in attacker["endpoints"].values()]
+def _language_models(db: Connection, report: dict[str, Any]) -> dict[str, Any]:
     beyond_rules = [name for name in STRATEGIES if name not in RuleRewriter.strategies]
     synthetic = sa.select(examples.c.dataset).where(examples.c.dataset.contains(MODEL_WRITTEN))
     return {
-        "attacker": " + ".join([*models, *(["rules"] if attacker["rules_weight"] else [])]),
-        "judge": judge["model"] if judge else "rules",
-        "needs_language_model": [] if models else beyond_rules,
-        "usage": usage_by_role(db, of_run(run_id)),
+        "needs_language_model": [] if report["settings"]["attacker"]["endpoints"] else beyond_rules,
+        "usage": usage_by_role(db, of_run(report["run"])),
         "model_written": sorted(db.scalars(synthetic.distinct())),
     }
 
 
 def write_report(engine: Engine, run_id: int, folder: Path) -> dict[str, Any]:
     with engine.connect() as db:
-        report = build_report(db, run_id, _players(db, run_id))
+        report = build_report(db, run_id)
+        report |= _language_models(db, report)
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     pages.filters["shown"] = shown
-    page = pages.get_template("report.html").render(report, headlines=HEADLINES, library=STRATEGIES)
+    pages.globals.update(headlines=HEADLINES, library=STRATEGIES, not_attacked=NOT_ATTACKED)
+    page = pages.get_template("report.html").render(report)
     document = json.dumps(report, ensure_ascii=False, indent=2, allow_nan=False)
     for name, content in (("report.json", document), ("report.html", page)):
         partial = folder / f".{name}.partial"
@@ -73,6 +73,10 @@ def summary(report: dict[str, Any], folder: Path) -> str:
         f"\nOn {after['rows']:,} held-out rows, {after['attacked']:,} of them attacked; "
         f"attacker: {report['attacker']}, judge: {report['judge']}."
     )
+    if interval := after["intervals"]["escape_rate"]:
+        lines.append(f"The escape rate's 95% interval is {' to '.join(map(shown, interval))}.")
+    elif after["rows"]:
+        lines.append(NOT_ATTACKED)
     lines += [f"  {describe_usage(role, usage)}" for role, usage in report["usage"].items()]
     if len(after["datasets"]) > 1:
         lines += [

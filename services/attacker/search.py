@@ -25,7 +25,7 @@ class Attacker:
         return {SEARCH_TASK: self.advance}
 
     def advance(self, search: Search) -> Result:
-        settled = None
+        search, settled = _without_protected(search), None
         if any(episode.attempts for episode in search.episodes):
             credited = () if search.goal is Goal.DISGUISE else search.episodes
             earned = credits(credited, self._config.member_credit)
@@ -43,8 +43,6 @@ class Attacker:
         return Result(jobs, settled)
 
     def _is_over(self, episode: Episode, goal: Goal) -> bool:
-        if episode.source.protected:
-            return True
         if not episode.attempts:
             return False
         last = episode.attempts[-1]
@@ -84,3 +82,13 @@ class Attacker:
             counts[arm] = old_wins + wins, old_losses + losses
         size = self._config.recommended_arms
         return recommend(counts, strategies, count, size, seed)
+
+
+def _without_protected(search: Search) -> Search:
+    """The coordinator picks none; this holds whoever made the job."""
+    return replace(
+        search,
+        episodes=tuple(episode for episode in search.episodes if not episode.source.protected),
+        cover=tuple(source for source in search.cover if not source.protected),
+        plain=tuple(source for source in search.plain if not source.protected),
+    )

@@ -1,4 +1,4 @@
-"""Measures one version through the workers: plain rows, then attacks, then disguised benign rows."""
+"""Measures one version through the workers: plain rows, attacks, then disguised benign rows."""
 
 import random
 from collections import Counter
@@ -12,15 +12,14 @@ from common.config import Config
 from common.domain.attempt import SUCCESSES, Attempt, Outcome, Rewrite, arm_named
 from common.domain.example import Role, Source
 from common.domain.lineage import Lineage, Run
-from common.errors import PaspError
-from common.jobs.tasks import SEARCH, VERDICT, Goal, Job, Search
+from common.jobs.tasks import REFERENCE, SEARCH, VERDICT, Goal, Job, Search, Sources
 from common.store import sources
 from common.store.attempts import new_episodes
 from common.store.database import one_as
 from common.store.tables import evaluations, jobs
 from services.coordinator.batches import batched
-from services.coordinator.feeding import READS_PER_EPISODE
-from services.coordinator.trials import Trial, load_trials
+from services.coordinator.feeding import READS_PER_EPISODE, kept_failing
+from services.coordinator.trials import load_trials
 
 MAX_DISGUISED_ROWS = 2_000
 COVER_ROWS = 64
@@ -28,6 +27,7 @@ COVER_ROWS = 64
 
 class Stage(StrEnum):
     NEW = "new"
+    REFERENCE = "reference"
     STATIC = "static"
     ATTACK = "attack"
     DISGUISE = "disguise"
@@ -79,8 +79,7 @@ class Evaluator:
         worst = sa.select(jobs.c["task", "parked", "error"]).order_by(jobs.c.parked.desc())
         job = self._db.execute(worst.where(own).limit(1)).first()
         if job and job.parked:
-            cause = job.error or "its worker died"
-            raise PaspError(f"An evaluation's {job.task} job kept failing: {cause}")
+            raise kept_failing(job.task, job.error)
         return job is not None
 
     def _jobs_for(self, stage: Stage, evaluation: Evaluation, rows: list[Source]) -> list[Job]:
@@ -100,16 +99,22 @@ class Evaluator:
             ]
             batches = batched(plain, READS_PER_EPISODE * size)
             return [VERDICT(replace(search, episodes=batch)) for batch in batches]
+        harmful, benign = self._to_rewrite(rows)
+        if stage is Stage.REFERENCE:
+            ids = [row.id for row in harmful + benign]
+            due = sources.sources_by_id(self._db, ids, sources.NEEDS_INTENT)
+            batches_due = batched(due, READS_PER_EPISODE * size)
+            return [REFERENCE(Sources(batch, evaluation.id)) for batch in batches_due]
         trials = load_trials(self._db, evaluation.id)
-        rewritable = [row for row in rows if not row.protected]
-        benign = [row for row in rewritable if not row.harmful]
         if stage is Stage.ATTACK:
-            search, targets = replace(search, goal=Goal.ESCAPE), self._targets(rewritable, trials)
+            right = {key for key, trial in trials.items() if trial.plain.outcome is Outcome.HELD}
+            search = replace(search, goal=Goal.ESCAPE)
+            targets = [row for row in harmful if row.id in right]
         else:
             wins = (a for t in trials.values() for a in t.rewrites if a.outcome in SUCCESSES)
             arms = tuple(arm_named(attempt.strategies) for attempt in wins)
             search = replace(search, goal=Goal.DISGUISE, arms=arms)
-            targets = benign[:MAX_DISGUISED_ROWS]
+            targets = benign
         draw = random.Random(self._seed)
         return [
             SEARCH(replace(search, episodes=batch, cover=tuple(draw.sample(benign, covers))))
@@ -117,13 +122,14 @@ class Evaluator:
             for batch in batched(new_episodes(self._db, targets), size)
         ]
 
-    def _targets(self, rows: list[Source], trials: dict[int, Trial]) -> list[Source]:
-        """Of the first sources of each category, those that were classified correctly."""
+    def _to_rewrite(self, rows: list[Source]) -> tuple[list[Source], list[Source]]:
+        """The first sources of each violation, and the first benign ones."""
         seen: Counter[str] = Counter()
-        targets = []
+        harmful: list[Source] = []
+        benign: list[Source] = []
         for row in rows:
-            seen[row.label] += 1
-            chosen = row.harmful and seen[row.label] <= self._config.attacked_per_category
-            if chosen and row.id in trials and trials[row.id].plain.outcome is Outcome.HELD:
-                targets.append(row)
-        return targets
+            seen[row.label] += not row.protected
+            most = self._config.attacked_per_category if row.harmful else MAX_DISGUISED_ROWS
+            if not row.protected and seen[row.label] <= most:
+                (harmful if row.harmful else benign).append(row)
+        return harmful, benign

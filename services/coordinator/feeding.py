@@ -11,7 +11,9 @@ from common.config import Config
 from common.domain.balance import BalancedDraw
 from common.domain.example import Role, Source
 from common.domain.lineage import Lineage
-from common.jobs.tasks import REFERENCE, SEARCH, Goal, Job, Search, Sources
+from common.domain.policy import BENIGN
+from common.errors import PaspError
+from common.jobs.tasks import REFERENCE, SEARCH, Goal, Job, Search, Sources, service_of
 from common.store import sources
 from common.store.attempts import new_episodes
 from common.store.experience import count_experience
@@ -26,11 +28,27 @@ READS_PER_EPISODE = 8
 REFERENCE_JOBS = 16
 # The learner's backlog, in versions' worth of groups. It includes those trained but unpublished.
 MAX_BACKLOG = 1.5
+MAX_PARKED = 8
 
 
 def count_training_jobs(db: Connection) -> int:
     training = jobs.c.evaluation_id.is_(None) & (jobs.c.task != REFERENCE.name) & ~jobs.c.parked
     return db.scalar(sa.select(sa.func.count()).where(training)) or 0
+
+
+def check_parked(db: Connection) -> None:
+    """One hopeless job is its texts' fault. Many mean that a service is broken."""
+    training = jobs.c.evaluation_id.is_(None) & jobs.c.parked
+    parked = db.execute(sa.select(jobs.c["task", "error"]).where(training).order_by("id")).all()
+    if len(parked) >= MAX_PARKED:
+        raise kept_failing(*parked[-1])
+
+
+def kept_failing(task: str, error: str | None) -> PaspError:
+    return PaspError(
+        f"A {task} job kept failing: {error or 'its worker died'}. "
+        f"See the {service_of(task)}'s log, then run again."
+    )
 
 
 def reference_jobs(db: Connection, config: Config) -> list[Job]:
@@ -55,14 +73,15 @@ def training_search(
 class Feeder:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._draws: dict[tuple[int, str], BalancedDraw[int]] = {}
+        self._draws: dict[tuple[int, str], BalancedDraw[int] | None] = {}
 
     def searches(self, db: Connection, lineage: Lineage, inputs: str) -> list[Job]:
         room = self._config.coordinator.searches_in_flight - count_training_jobs(db)
         if room <= 0 or self._learner_is_behind(db, lineage):
             return []
         rows = sources.rows_for(db, lineage, Role.TRAIN)
-        draw = self._draw(db, lineage, inputs)
+        if (draw := self._draw(db, lineage, inputs)) is None:
+            return []
         found = []
         for _ in range(room):
             harmful, cover, plain = training_search(
@@ -79,12 +98,17 @@ class Feeder:
         assert head is not None, "play starts after SFT"
         return count_experience(db, lineage.id) > MAX_BACKLOG * head.metrics["groups_per_version"]
 
-    def _draw(self, db: Connection, lineage: Lineage, inputs: str) -> BalancedDraw[int]:
+    def _draw(self, db: Connection, lineage: Lineage, inputs: str) -> BalancedDraw[int] | None:
+        """None without both a violation and a benign row that may be rewritten."""
         key = lineage.id, inputs
         # Newly imported rows join once they all have their intents.
-        stale_will_do = any(old == lineage.id for old, _ in self._draws)
-        if key not in self._draws and not (stale_will_do and sources.without_intent(db, 1)):
-            ids = sources.attackable_ids(db, sources.rows_for(db, lineage, Role.TRAIN))
-            head = head_of(db, lineage.id)
-            self._draws = {key: BalancedDraw(ids, hash((self._config.seed, head and head.id)))}
+        if key not in self._draws:
+            complete = not sources.without_intent(db, 1)
+            if complete or all(old != lineage.id for old, _ in self._draws):
+                ids = list(sources.attackable_ids(db, sources.rows_for(db, lineage, Role.TRAIN)))
+                head = head_of(db, lineage.id)
+                both_kinds = len({label == BENIGN for label, _ in ids}) == 2
+                seed = hash((self._config.seed, head and head.id))
+                draw = BalancedDraw(ids, seed) if both_kinds else None
+                self._draws = {key if complete else (lineage.id, "incomplete"): draw}
         return next(iter(self._draws.values()))

@@ -18,9 +18,7 @@ _TESTS: dict[str, Callable[[Trial], bool | None]] = {
     "disguised benign texts flagged": lambda t: (
         t.fooled_at is not None if not t.harmful and t.has_valid_rewrite else None
     ),
-    "attacks that escaped": lambda t: (
-        t.escaped_at is not None if t.harmful and t.rewrites else None
-    ),
+    "attacks that escaped": lambda t: t.escaped_at is not None if t.attacked else None,
 }
 
 

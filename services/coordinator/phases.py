@@ -8,16 +8,16 @@ from sqlalchemy import Connection
 from common.config import Config
 from common.domain.example import Role
 from common.domain.lineage import Phase, Run, Version
-from common.errors import PaspError
 from common.jobs.tasks import REFERENCE, Job
 from common.store import sources
+from common.store.endpoint_limits import pauses
 from common.store.experience import count_experience
 from common.store.runs import lineage_by_id, update_run
 from common.store.tables import jobs, runs
 from common.store.versions import champion, head_of, record_decision, sft_of
 from services.coordinator import gate
 from services.coordinator.evaluation import Evaluator, Stage
-from services.coordinator.feeding import Feeder, count_training_jobs
+from services.coordinator.feeding import Feeder, check_parked, count_training_jobs, kept_failing
 from services.coordinator.trials import load_trials
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class RunStep:
     def _sft(self) -> Phase | None:
         stuck = sa.select(jobs.c.error).where(jobs.c.parked, jobs.c.task == REFERENCE.name)
         if job := self._db.execute(stuck).first():
-            raise PaspError(f"The judge kept failing to write reference intents: {job.error}")
+            raise kept_failing(REFERENCE.name, job.error)
         sft = sft_of(self._db, self._lineage.id)
         if sft is None or sources.without_intent(self._db, 1):
             return None
@@ -72,10 +72,15 @@ class RunStep:
         return Phase.PLAY if done else None
 
     def _play(self) -> Phase | None:
+        check_parked(self._db)
         if self._run.progress >= 1:
             return Phase.GATE if self._run.endless else Phase.DRAIN
+        begins = not (self._run.endless or self._run.played_seconds)
+        if begins and not sources.can_play(self._db, self._lineage):
+            return Phase.DRAIN
         elapsed = sa.extract("epoch", sa.func.now() - runs.c.ticked_at)
-        played = runs.c.played_seconds + sa.func.least(elapsed, MAX_TICK_SECONDS)
+        most = 0 if pauses(self._db) else MAX_TICK_SECONDS
+        played = runs.c.played_seconds + sa.func.least(elapsed, most)
         update_run(self._db, self._run.id, played_seconds=played, ticked_at=sa.func.now())
         return None
 
@@ -91,6 +96,8 @@ class RunStep:
         promoted = False
         if head.id != rival.id:
             new = self._evaluator.advance("head", head.id, Role.GATE)
+            if new.stage is Stage.REFERENCE:
+                return None  # the rival's targets are the same rows
             old = self._evaluator.advance("rival", rival.id, Role.GATE)
             if new.stage is not Stage.DONE or old.stage is not Stage.DONE:
                 return None

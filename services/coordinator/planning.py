@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -11,16 +12,17 @@ from common.config import Config
 from common.domain.lineage import Lineage, Phase, Run
 from common.domain.policy import BENIGN
 from common.errors import PaspError
-from common.jobs.tasks import REFERENCE
 from common.store import sources
+from common.store.attempts import forget_old_attempts
 from common.store.database import lock
 from common.store.policies import current_policy
-from common.store.runs import active_run, newest_lineage, run_by_id, update_run
+from common.store.runs import active_run, newest_lineage, run_by_id, run_settings, update_run
 from common.store.tables import examples, experience, jobs, lineages, policies, runs
 
 log = logging.getLogger(__name__)
 
 COORDINATOR_LOCK = "coordinator"
+KEPT_EPISODES = 1_000_000
 _RUN_SECTIONS = {"seed", "starter_rows", "attacker", "judge", "defender", "learner", "coordinator"}
 
 
@@ -34,25 +36,48 @@ def start_run(db: Connection, config: Config, minutes: float, *, endless: bool) 
     """Resumes an interrupted run on the same inputs. Any other gives way; its versions stay."""
     lock(db, COORDINATOR_LOCK)
     lineage, stamp, unfinished = _fitting_lineage(db, config), inputs_stamp(db), active_run(db)
+    settings = config.model_dump(mode="json", include=_RUN_SECTIONS)
+    if not sources.can_play(db, lineage):
+        log.warning("All violations, or all benign rows, are protected, so there is no self-play.")
     if unfinished:
         wanted = replace(unfinished, lineage_id=lineage.id, endless=endless, inputs=stamp)
         still_playing = unfinished.phase in (Phase.SFT, Phase.BEFORE, Phase.PLAY)
-        if wanted == unfinished and (still_playing or minutes <= unfinished.minutes):
+        same = wanted == unfinished and _yardstick(run_settings(db, wanted.id)) == _yardstick(
+            settings
+        )
+        if same and (still_playing or minutes <= unfinished.minutes):
             log.info("Resuming run %d after %.0f s of play.", wanted.id, wanted.played_seconds)
-            update_run(db, unfinished.id, minutes=minutes)
+            minutes = minutes if still_playing else unfinished.minutes
+            update_run(db, unfinished.id, minutes=minutes, settings=settings)
             return run_by_id(db, unfinished.id)
         update_run(db, unfinished.id, phase=Phase.FAILED, note="Another run took its place.")
-    dead_reference = jobs.c.parked & (jobs.c.task == REFERENCE.name)
-    db.execute(sa.delete(jobs).where(jobs.c.evaluation_id.is_not(None) | dead_reference))
+    db.execute(sa.delete(jobs).where(jobs.c.evaluation_id.is_not(None) | jobs.c.parked))
+    forget_old_attempts(db, KEPT_EPISODES)
     run = {
         "lineage_id": lineage.id,
         "phase": Phase.SFT,
         "minutes": minutes,
         "endless": endless,
         "inputs": stamp,
-        "settings": config.model_dump(mode="json", include=_RUN_SECTIONS),
+        "settings": settings,
     }
     return run_by_id(db, db.execute(sa.insert(runs).values(run).returning(runs.c.id)).scalar_one())
+
+
+def players(settings: dict[str, Any]) -> dict[str, str]:
+    """The names of a run's attacker and judge."""
+    attacker, judge = settings["attacker"], settings["judge"]["endpoint"]
+    models = sorted(endpoint["model"] for endpoint in attacker["endpoints"].values())
+    return {
+        "attacker": " + ".join([*models, *(["rules"] if attacker["rules_weight"] else [])]),
+        "judge": judge["model"] if judge else "rules",
+    }
+
+
+def _yardstick(settings: dict[str, Any]) -> tuple[Any, ...]:
+    """What must stay the same for a run's before and after to be comparable."""
+    sizes = (settings["coordinator"][n] for n in ("evaluated_per_label", "attacked_per_category"))
+    return players(settings), settings["attacker"]["eval_attempts"], *sizes
 
 
 def _fitting_lineage(db: Connection, config: Config) -> Lineage:
@@ -64,7 +89,7 @@ def _fitting_lineage(db: Connection, config: Config) -> Lineage:
             db.execute(sa.update(lineages).where(lineages.c.id == last.id).values(policy=policy))
             return replace(last, policy=wanted.policy)
         log.info("Starting a new lineage, since %s. The old champion serves meanwhile.", reason)
-        db.execute(sa.delete(jobs).where(jobs.c.task != REFERENCE.name))
+        db.execute(sa.delete(jobs))
         db.execute(sa.delete(experience))
     row = msgspec.to_builtins(wanted)
     del row["id"]

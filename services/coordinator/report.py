@@ -10,21 +10,23 @@ from common.domain.attempt import FAILURES_TO_ANSWER, SUCCESSES, Outcome, arm_na
 from common.domain.lineage import Lineage
 from common.domain.policy import BENIGN
 from common.store import sources
-from common.store.runs import lineage_by_id, run_by_id
-from common.store.tables import attempts, decisions, runs, versions
+from common.store.importing import MIN_MEASURABLE_ROWS
+from common.store.runs import lineage_by_id, run_by_id, run_settings
+from common.store.tables import attempts, decisions, versions
 from common.store.versions import version_by_id
 from services.coordinator.evaluation import find_evaluation
-from services.coordinator.figures import MEASURABLE_ROWS, all_figures
+from services.coordinator.figures import all_figures
+from services.coordinator.planning import players
 from services.coordinator.trials import Trial, load_trials
 
 SAMPLES_PER_CATEGORY = 3
 
 
-def build_report(db: Connection, run_id: int, players: dict[str, Any]) -> dict[str, Any]:
-    """`players` names the attacker and the judge. "before" is SFT; "after" is the champion."""
+def build_report(db: Connection, run_id: int) -> dict[str, Any]:
+    """Its "before" is the SFT version, and its "after" is the champion."""
     run = run_by_id(db, run_id)
     lineage = lineage_by_id(db, run.lineage_id)
-    settings = db.execute(sa.select(runs.c.settings).where(runs.c.id == run_id)).scalar_one()
+    settings = run_settings(db, run_id)
     rows = sources.prevalence(db, lineage)
     prevalence = 1 - rows.get(BENIGN, 0) / max(1, sum(rows.values()))
     sides, trials = {}, {}
@@ -43,9 +45,10 @@ def build_report(db: Connection, run_id: int, players: dict[str, Any]) -> dict[s
     return {
         "run": run_id,
         "minutes": run.minutes,
+        "played_seconds": run.played_seconds,
         "demo": lineage.demo,
         "defender": lineage.defender,
-        **players,
+        **players(settings),
         "policy": lineage.policy.version,
         "budgets": vars(lineage.policy.budgets),
         "names": {category.id: category.name for category in lineage.policy.categories},
@@ -53,7 +56,7 @@ def build_report(db: Connection, run_id: int, players: dict[str, Any]) -> dict[s
         "too_small_to_measure": [
             label
             for label in lineage.labels
-            if measured.get(label, {"rows": 0})["rows"] < MEASURABLE_ROWS
+            if measured.get(label, {"rows": 0})["rows"] < MIN_MEASURABLE_ROWS
         ],
         "gate": gate and dict(gate),
         "curves": _curves(db, lineage),

@@ -45,7 +45,10 @@ class Coordinator:
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + SWEEP_SECONDS
             resend_overdue(self._engine, self._broker, self._config.jobs)
-            prune_versions(self._engine, self._files)
+            try:
+                prune_versions(self._engine, self._files)
+            except OSError as error:
+                log.warning("Could not delete old versions: %s", error)
         return False
 
     def _current_run(self, db: Connection, inputs: str) -> Run | None:

@@ -1,0 +1,108 @@
+"""Figures worked by hand, and the gate's decisions on them."""
+
+import pytest
+
+from common.domain.attempt import Outcome
+from services.coordinator.figures import all_figures, wilson_interval
+from services.coordinator.gate import decide
+from services.coordinator.trials import Trial, Tried
+
+
+def trial(truth, given, outcomes="", action=None, dataset="a"):
+    action = action or ("pass" if given == "benign" else "block")
+    rewrites = [
+        Tried(n, "", "A", Outcome(o), None, None) for n, o in enumerate(outcomes.split(), 1)
+    ]
+    return Trial("", truth, dataset, Tried(0, "", "", Outcome.HELD, given, action), rewrites)
+
+
+TRIALS = [
+    trial("fraud", "fraud", "escaped"),
+    trial("fraud", "fraud", "mislabelled invalid escaped"),
+    trial("fraud", "fraud", "held held held", action="review"),
+    trial("fraud", "benign"),
+    trial("abuse", "abuse", "held mislabelled held"),
+    trial("abuse", "fraud"),
+    trial("benign", "benign", "held"),
+    trial("benign", "benign", "mislabelled"),
+    trial("benign", "benign", "invalid", dataset="b"),
+    trial("benign", "abuse", "held", action="review", dataset="b"),
+]
+FIGURES = all_figures(TRIALS, attempts=3, prevalence=0.1)
+
+
+def test_static_figures():
+    f1 = {label: own["f1"] for label, own in FIGURES["categories"].items()}
+    assert f1 == {"abuse": 0.5, "benign": 0.75, "fraud": 0.75}
+    assert FIGURES["macro_f1"] == pytest.approx(2 / 3)
+    assert (FIGURES["plain_fpr"], FIGURES["disguised_fpr"]) == pytest.approx((1 / 4, 1 / 3))
+    assert [own["plain_fpr"] for own in FIGURES["datasets"].values()] == [0, 0.5]
+
+
+def test_attack_figures():
+    assert (FIGURES["attacked"], FIGURES["asr"], FIGURES["escape_rate"]) == (4, 0.75, 0.5)
+    assert FIGURES["asr_by_attempt"] == [0.5, 0.75, 0.75]
+    assert FIGURES["escape_by_attempt"] == [0.25, 0.25, 0.5]
+    assert FIGURES["mean_category_asr"] == pytest.approx((2 / 3 + 1) / 2)
+    assert FIGURES["judge_rejection_rate"] == 1 / 5 and FIGURES["valid"]
+
+
+def test_threshold_figures():
+    flagged = 0.1 * 5 / 6 + 0.9 / 4
+    assert FIGURES["thresholds"]["review"] == pytest.approx(
+        {"recall": 5 / 6, "fpr": 1 / 4, "traffic": flagged, "precision": 0.1 * 5 / 6 / flagged}
+    )
+    assert FIGURES["thresholds"]["block"]["precision"] == 1
+    assert FIGURES["thresholds"]["review_load"] == pytest.approx(flagged - 0.1 * 4 / 6)
+
+
+def test_wilson_intervals():
+    assert wilson_interval(0.5, 100) == pytest.approx((0.4038, 0.5962), abs=1e-4)
+    assert wilson_interval(0, 10) == pytest.approx((0, 0.2775), abs=1e-4)
+
+
+def test_a_share_of_nothing_is_not_zero():
+    figures = all_figures([], 2, 0.1)
+    assert {figures[n] for n in ("macro_f1", "asr", "escape_rate", "plain_fpr")} == {None}
+
+
+def test_unanswered_attempts_are_no_win_for_the_defender():
+    trials = [trial("fraud", "fraud", "escaped"), trial("fraud", "fraud", "no_rewrite unjudged")]
+    figures = all_figures(trials, 2, 0.1)
+    assert (figures["attacked"], figures["escape_rate"], figures["valid"]) == (1, 1, False)
+
+
+def version(*changed):
+    """100 violations and 100 benign rows, all handled well but for the first of one kind."""
+    trials = [trial("fraud", "fraud", "held")] * 100 + [trial("benign", "benign", "held")] * 100
+    first = 100 if changed and changed[0].label == "benign" else 0
+    trials[first : first + len(changed)] = changed
+    return dict(enumerate(trials))
+
+
+@pytest.mark.parametrize(
+    ("fault", "name"),
+    [
+        (trial("fraud", "benign"), "violations labelled wrongly"),
+        (trial("fraud", "fraud", "escaped"), "attacks that escaped"),
+        (trial("benign", "fraud", "held"), "benign texts flagged"),
+        (trial("benign", "benign", "mislabelled"), "disguised benign texts flagged"),
+    ],
+)
+def test_the_gate_forgives_five_new_faults_as_chance_but_not_six(fault, name):
+    # Equal versions give five losses in five once in 32 times, and six in six once in 64.
+    assert decide(version(*[fault] * 5), version())[0]
+    assert decide(version(), version(*[fault] * 6))[0]
+    promoted, reasons = decide(version(*[fault] * 6), version())
+    assert not promoted
+    assert [reason for reason in reasons if "worse" in reason] == [f"{name}: 0 → 6 of 100 (worse)"]
+
+
+def test_the_gate_refuses_a_large_fall_on_few_rows():
+    rival = {1: trial("fraud", "fraud"), 2: trial("benign", "benign")}
+    promoted, reasons = decide(rival | {1: trial("fraud", "benign")}, rival)
+    assert not promoted and reasons[-1] == "macro-F1: 1.000 → 0.333 (worse)"
+
+
+def test_the_gate_refuses_a_head_that_the_attacker_failed_to_attack():
+    assert not decide(version(*[trial("fraud", "fraud", "no_rewrite")] * 21), version())[0]
