@@ -17,14 +17,13 @@ import transformers
 from filelock import FileLock
 
 from benchmarks.moderating.corpus import Corpus, load_corpus
-from benchmarks.moderating.pipeline import BERT, has_bfloat16, top_classes
+from benchmarks.moderating.pipeline import BERT, FINE_TUNING_SAMPLES, has_bfloat16, top_classes
 from common.config import cache_dir
 from common.domain.balance import BalancedDraw
 from common.domain.example import Example, in_context
 
 log = logging.getLogger(__name__)
 
-SAMPLES = 20_000
 BATCH_ROWS = 32
 BUCKET_BATCHES = 16
 TRAINING_TOKENS = 256
@@ -48,7 +47,7 @@ def macro_f1(corpus: Corpus, given: Mapping[str, Sequence[str]]) -> dict[str, fl
     return figures
 
 
-def bert_labels(corpus: Corpus, samples: int = SAMPLES) -> dict[str, list[str]]:
+def bert_labels(corpus: Corpus, samples: int) -> dict[str, list[str]]:
     """Its top class for each evaluation row. The model and these answers are cached."""
     recipe = (BERT, samples, BATCH_ROWS, BUCKET_BATCHES, TRAINING_TOKENS, LEARNING_RATE)
     folder = cache_dir() / "bert-peer" / _digest((recipe, corpus.training))
@@ -126,7 +125,7 @@ def _digest(value: object) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the reference run's files; else the starter")
-    parser.add_argument("--samples", type=int, default=SAMPLES)
+    parser.add_argument("--samples", type=int, default=FINE_TUNING_SAMPLES)
     arguments = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     log.setLevel(logging.INFO)

@@ -134,6 +134,18 @@ def small_model(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def insult(small_model):
+    """The starter corpus's insult of which `small_model` is surest."""
+    from common.models.loading import load_model
+    from pasp.starter import starter_examples
+
+    model = load_model(small_model)
+    texts = [row.text for row in starter_examples() if row.label == "abuse"]
+    logits = model.read(texts).logits
+    return texts[(logits[:, model.labels.index("abuse")] - logits[:, 0]).argmax()]
+
+
 @pytest.fixture
 def champion(engine, configured, small_model):
     """The version that `small_model` is, as the champion of this test's database."""

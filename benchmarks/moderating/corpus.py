@@ -1,5 +1,7 @@
 """The rows that `pasp run` trains and tests on, for a peer to be given the same ones."""
 
+import random
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +20,13 @@ class Corpus:
     training: list[Example]
     tests: dict[str, list[Example]]
     texts: list[str]
+
+    def unique_texts(self, count: int) -> Iterator[str]:
+        """Shuffled. Once the real ones run out, they come round again with a number added."""
+        shuffled = random.Random(0).sample(self.texts, len(self.texts))
+        for number in range(count):
+            lap, at = divmod(number, len(shuffled))
+            yield f"{shuffled[at]} {lap}" if lap else shuffled[at]
 
 
 def load_corpus(data: Path | None) -> Corpus:

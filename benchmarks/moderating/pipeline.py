@@ -7,6 +7,7 @@ from pathlib import Path
 
 BERT = "google-bert/bert-base-chinese"
 BATCH_ROWS = 32
+FINE_TUNING_SAMPLES = 20_000
 
 
 def has_bfloat16() -> bool:

@@ -1,13 +1,13 @@
 """Finds allowed and denied phrases through the text and pinyin views, as whole words."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import ahocorasick
-import rjieba
 
 from common.domain.verdict import Action, Evidence
 from common.domain.word_lists import WordLists
@@ -19,11 +19,12 @@ from common.views.syllables import blurred, possible_sounds
 HOMOPHONES_FROM = 3
 # A text's further hits add nothing to its verdict.
 MAX_HITS = 32
+_CLAUSE_BREAK = re.compile(r"[。，；！？,;!?\n]")
 
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    """A phrase as listed blocks. One that only sounds like it goes to review."""
+    """A phrase as listed blocks. One that sounds like it, or spans two clauses, goes to review."""
 
     evidence: Evidence
     label: str
@@ -58,8 +59,7 @@ class _Text:
 
     @cached_property
     def _word_edges(self) -> tuple[set[int], set[int]]:
-        # No guessing at unknown words: it would glue a listed phrase to its neighbours.
-        cuts = set(accumulate(map(len, rjieba.cut(self.chars, False)), initial=0))
+        cuts = set(accumulate(map(len, _words(self.chars)), initial=0))
         for at in range(1, len(self.chars)):
             before, after = self.chars[at - 1 : at + 1]
             letter_meets_digit = before.isdigit() != after.isdigit()
@@ -80,27 +80,37 @@ class ListMatcher:
             if len(view.units) > 1 and any(map(is_han, view.units)):
                 by_sound[_sound_key(view)].append((phrase, view))
         self._spoken = _automaton(by_sound)
+        _words("词典")  # loads the dictionary, which the first hit should not wait for
 
     def match(self, text: str) -> Matches:
         views = _Text(text)
-        allowed = [span for span, _ in _written(self._allowed, views)]
+        # Whole words too, or an allowed 家乐福 would cut the 百家乐 out of 百家乐福利.
+        allowed = [span for span, _ in _written(self._allowed, views) if views.is_whole_words(span)]
         # For each offset, how far the allowed span that covers it reaches.
         reach: dict[int, int] = {}
         for span in allowed:
             reach.update({at: max(span.stop, reach.get(at, 0)) for at in span})
         denied: dict[range, Hit] = {}
-        searches: list[tuple[Action, Iterator[tuple[range, str]]]] = [
-            ("block", _written(self._written, views)),
-            ("review", self._sounded(text)),
-        ]
-        for action, found in searches:
-            for span, phrase in found:
-                cleared = reach.get(span.start, 0) >= span.stop
-                room = span not in denied and len(denied) < MAX_HITS
-                if room and not cleared and views.is_whole_words(span):
-                    evidence = Evidence(span.start, span.stop, text[span.start : span.stop], phrase)
-                    denied[span] = Hit(evidence, self._deny[phrase], action)
+        for span, phrase, action in self._candidates(views):
+            cleared = reach.get(span.start, 0) >= span.stop
+            if not cleared and span not in denied and views.is_whole_words(span):
+                evidence = Evidence(span.start, span.stop, text[span.start : span.stop], phrase)
+                denied[span] = Hit(evidence, self._deny[phrase], action)
+                if len(denied) == MAX_HITS:
+                    break
         return Matches(allowed, list(denied.values()))
+
+    def _candidates(self, views: _Text) -> Iterator[tuple[range, str, Action]]:
+        """Those that block come first, so that no number of others can crowd them out."""
+        broken = []
+        for span, phrase in _written(self._written, views):
+            has_break = _CLAUSE_BREAK.search(views.text, span.start, span.stop)
+            if has_break and not _CLAUSE_BREAK.search(phrase):
+                broken.append((span, phrase))
+            else:
+                yield span, phrase, "block"
+        for span, phrase in chain(broken, self._sounded(views.text)):
+            yield span, phrase, "review"
 
     def _sounded(self, text: str) -> Iterator[tuple[range, str]]:
         if not self._spoken:
@@ -129,6 +139,13 @@ def _sounds_like(units: list[str], listed: PinyinView) -> bool:
         or ((homophones or not is_han(unit)) and blurred(sound) in possible_sounds(unit))
         for unit, own, sound in zip(units, listed.units, listed.sounds, strict=True)
     )
+
+
+def _words(chars: str) -> list[str]:
+    import rjieba
+
+    # No guessing at unknown words: it would glue a listed phrase to its neighbours.
+    return rjieba.cut(chars, False)
 
 
 def _written(automaton: ahocorasick.Automaton, views: _Text) -> Iterator[tuple[range, str]]:

@@ -18,13 +18,14 @@ NO_RISK = -30.0
 
 @dataclass(frozen=True, slots=True)
 class Passages:
-    """One entry a window, in order. Text `i` has those from `firsts[i]` to `firsts[i + 1]`."""
+    """One entry a window, in order. `owners` gives its text, and `firsts` each text's first."""
 
     bounds: list[Bounds]
     logits: Floats
     intents: list[str]
     odds: Floats
     text_chars: list[int]
+    owners: NDArray[np.intp]
     firsts: list[int]
 
     def riskiest(self) -> NDArray[np.intp]:
@@ -32,28 +33,29 @@ class Passages:
         return self.highest(self.odds)
 
     def highest(self, values: Floats) -> NDArray[np.intp]:
-        owners = np.repeat(np.arange(len(self.firsts) - 1), np.diff(self.firsts))
-        return np.lexsort((-values, owners))[self.firsts[:-1]]
+        return np.lexsort((-values, self.owners))[self.firsts]
 
 
 def read_passages(defender: Defender, texts: Sequence[str]) -> Passages:
     bounds: list[Bounds] = []
     pieces: list[str] = []
     text_chars: list[int] = []
-    firsts = [0]
+    owners: list[int] = []
+    firsts: list[int] = []
     card = getattr(defender, "card", None)  # a vision-language one may read texts whole
     size = card.settings.window_chars if card else WINDOW_CHARS
-    for text in texts:
+    for owner, text in enumerate(texts):
         found, chars = windows(text, size)
+        firsts.append(len(bounds))
         bounds += found
         pieces += [text[start:end] for start, end in found]
         text_chars += [chars] * len(found)
-        firsts.append(len(bounds))
+        owners += [owner] * len(found)
     readings = checked_read(defender, pieces)
     logits = readings.logits.astype(np.float64)
     logits[[not has_content(piece) for piece in pieces], 1:] = NO_RISK
     odds = log_odds(logits, np.arange(logits.shape[1]) > 0)
-    return Passages(bounds, logits, readings.intents, odds, text_chars, firsts)
+    return Passages(bounds, logits, readings.intents, odds, text_chars, np.array(owners), firsts)
 
 
 def checked_read(defender: Defender, texts: Sequence[str]) -> Readings:

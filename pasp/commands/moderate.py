@@ -82,7 +82,7 @@ def _moderator(folder: Path | None) -> "Moderator":
     from sqlalchemy.exc import OperationalError
 
     from pasp.local import connected
-    from services.defender.releasing import ChampionCache
+    from services.defender.champion_cache import ChampionCache
 
     cache = ChampionCache(load_config())
     try:

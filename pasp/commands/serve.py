@@ -22,6 +22,8 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
 ) -> None:
     """Serve the moderation API."""
+    from sqlalchemy.exc import OperationalError
+
     from common.config import load_config
     from common.models.threads import use_cores
     from common.store.database import open_database
@@ -40,6 +42,6 @@ def serve(
                 engine = open_database(config.database_url.get_secret_value())
             else:
                 _, engine = stack.enter_context(connected())
-        except PaspError as error:
+        except (PaspError, OperationalError) as error:
             log.warning("Serving the cached release only. %s", error)
         server.serve_champion(config, listener, engine)

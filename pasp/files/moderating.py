@@ -11,7 +11,8 @@ from typing import BinaryIO
 from common.domain.verdict import Action, Item, Verdict
 from common.errors import PaspError
 from common.readers.options import NO_OPTIONS, ReadOptions
-from common.readers.table import Row, Table, open_table
+from common.readers.table import Row, Table
+from pasp.files.long_rows import for_whole_row, open_with_long_rows, readable_part
 from pasp.files.writers import Chunks, write_csv, write_json_lines, write_xlsx
 
 Decide = Callable[[Sequence[Item]], list[Verdict]]
@@ -39,11 +40,15 @@ def moderate_file(
     # A bar would be torn by results printed to the same terminal.
     shown = sys.stderr.isatty() and (output is not None or not sys.stdout.isatty())
 
-    with open_table(path, options) as table, _opened(output) as file, _bar(shown) as advance:
+    with (
+        open_with_long_rows(path, options) as table,
+        _opened(output) as file,
+        _bar(shown) as advance,
+    ):
 
         def decided() -> Chunks:
             for rows in _chunks(table):
-                verdicts = decide([Item(row.text, row.context) for row in rows])
+                verdicts = list(map(for_whole_row, rows, decide(list(map(readable_part, rows)))))
                 yield list(zip(rows, verdicts, strict=True))
                 actions.update(verdict.action for verdict in verdicts)
                 advance(table.bytes_read() / max(table.size, 1), actions.total())

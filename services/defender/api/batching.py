@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from common.config import ApiConfig
 from common.decision.moderator import Moderator
 from common.domain.verdict import Item, Verdict
-from common.errors import describe
+from common.errors import ModelAway, describe
 from services.defender.api.errors import Refusal
 
 log = logging.getLogger(__name__)
@@ -32,6 +32,10 @@ class _Request:
     moderator: Moderator
     done: "asyncio.Future[list[Verdict]]"
     verdicts: list[Verdict] = field(default_factory=list)
+
+
+# A request with those of its items that are in one batch.
+_Share = tuple[_Request, Sequence[Item]]
 
 
 class Batcher:
@@ -70,15 +74,21 @@ class Batcher:
 
     async def _work(self) -> None:
         while batch := self._take():
-            try:
-                await self._run(batch)
-            except Exception:
-                # Alone, only the request that causes the failure fails.
-                for share in batch:
-                    await self._run_alone(share)
+            await self._try(batch)
 
-    def _take(self) -> list[tuple[_Request, Sequence[Item]]]:
-        batch: list[tuple[_Request, Sequence[Item]]] = []
+    async def _try(self, batch: list[_Share]) -> None:
+        try:
+            await self._run(batch)
+        except Exception as error:
+            if len(batch) == 1 or isinstance(error, ModelAway):
+                _fail(batch, error)
+                return
+            # Alone, only the request that causes the failure fails.
+            for share in batch:
+                await self._try([share])
+
+    def _take(self) -> list[_Share]:
+        batch: list[_Share] = []
         chars = 0
         while self._queue and chars < BATCH_CHARS:
             if batch and self._queue[0].moderator is not batch[0][0].moderator:
@@ -91,7 +101,7 @@ class Batcher:
             batch.append((request, request.items[first:last]))
         return batch
 
-    async def _run(self, batch: list[tuple[_Request, Sequence[Item]]]) -> None:
+    async def _run(self, batch: list[_Share]) -> None:
         items = [item for _, share in batch for item in share]
         loop, moderator = asyncio.get_running_loop(), batch[0][0].moderator
         verdicts = iter(await loop.run_in_executor(self._thread, moderator.moderate, items))
@@ -104,13 +114,10 @@ class Batcher:
             else:
                 self._queue.append(request)
 
-    async def _run_alone(self, share: tuple[_Request, Sequence[Item]]) -> None:
-        try:
-            await self._run([share])
-        except Exception as error:
-            log.error("The model failed: %s", describe(error))
-            if not share[0].done.done():
-                message = (
-                    "The model failed, so nothing was judged. Retry, and see the server's log."
-                )
-                share[0].done.set_exception(Refusal(503, "model_failure", message))
+
+def _fail(batch: list[_Share], error: Exception) -> None:
+    log.error("The model failed: %s", describe(error))
+    message = "The model failed, so nothing was judged. Retry, and see the server's log."
+    for request, _ in batch:
+        if not request.done.done():
+            request.done.set_exception(Refusal(503, "model_failure", message))

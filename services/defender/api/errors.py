@@ -51,8 +51,8 @@ def error_response(error: Exception) -> JSONResponse:
 
 
 def _first_fault(error: RequestValidationError) -> str:
-    # Where a value may take several shapes, the deepest fault is that of the shape meant.
-    fault = max(error.errors(), key=lambda f: (f["type"] == "value_error", len(f["loc"])))
+    # Where a value may take several shapes, a broken limit or the deepest fault is the one meant.
+    fault = max(error.errors(), key=lambda f: (f["type"].endswith("too_long"), len(f["loc"])))
     if fault["type"] == "json_invalid" or fault["loc"] == ("body",):
         return "The body is not a JSON object. Send one, with Content-Type: application/json."
     place = ".".join(str(part) for part in fault["loc"][1:] if "[" not in str(part))

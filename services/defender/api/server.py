@@ -1,24 +1,21 @@
-"""The API's process: it binds a port, and follows the champion in the background."""
+"""The API's process: its socket and its server."""
 
 import gc
 import ipaddress
 import logging
 import socket
 import sys
-import threading
-from collections.abc import Callable
 
 import uvicorn
 from sqlalchemy import Engine
-from sqlalchemy.exc import DBAPIError
 
 from common.config import Config
 from common.decision.moderator import Moderator
-from common.domain.verdict import Item
-from common.errors import PaspError, describe
+from common.errors import PaspError
 from services.defender.api.app import create_app
 from services.defender.api.batching import Batcher
-from services.defender.releasing import ChampionCache
+from services.defender.api.following import following
+from services.defender.release import warmed
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +34,10 @@ def api_keys(config: Config) -> list[str]:
 def bind(config: Config, host: str, port: int) -> socket.socket:
     """Not yet listening, so that clients are refused rather than left waiting during start-up."""
     try:
-        family, kind, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        family, kind, tcp, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         if not api_keys(config) and not ipaddress.ip_address(address[0]).is_loopback:
             raise PaspError(f"Serving on {host} needs a key. Set PASP_API_KEY, or use 127.0.0.1.")
-        listener = socket.socket(family, kind)
+        listener = socket.socket(family, kind, tcp)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind(address)
     except (OSError, UnicodeError) as error:
@@ -51,60 +48,20 @@ def bind(config: Config, host: str, port: int) -> socket.socket:
 
 
 def serve_release(config: Config, listener: socket.socket, moderator: Moderator) -> None:
-    _serve(config, listener, Batcher(config.api, _warmed(moderator)))
+    _serve(config, listener, Batcher(config.api, warmed(moderator)))
 
 
 def serve_champion(config: Config, listener: socket.socket, engine: Engine | None) -> None:
-    """Starts from the cached release, so that it needs no database to come up."""
-    cache, batcher, stopped = ChampionCache(config), Batcher(config.api), threading.Event()
-    last_fault = None
-
-    def adopt(load: Callable[[], Moderator | None]) -> None:
-        nonlocal last_fault
-        try:
-            moderator, fault = load(), None
-            if moderator and moderator is not batcher.moderator:
-                batcher.moderator = _warmed(moderator)
-                log.info("Serving %s under %s", moderator.model_name, moderator.policy_name)
-        except Exception as error:  # whatever fails, the release in hand keeps serving
-            fault = (
-                "Postgres is away or not set up"
-                if isinstance(error, DBAPIError)
-                else describe(error)
-            )
-            if fault != last_fault:
-                log.warning("Cannot follow the champion: %s", fault)
-        last_fault = fault
-
-    def follow(engine: Engine) -> None:
-        while not stopped.is_set():
-            adopt(lambda: cache.current(engine))
-            followed.set()
-            stopped.wait(config.api.poll_seconds)
-
-    adopt(cache.cached)
-    followed = threading.Event()
-    if engine:
-        threading.Thread(target=follow, args=[engine], daemon=True).start()
-        # Long enough for a healthy database to correct a stale cache before the first request.
-        followed.wait(2 if batcher.moderator else 10)
-    try:
+    batcher = Batcher(config.api)
+    with following(config, batcher, engine):
         _serve(config, listener, batcher)
-    finally:
-        stopped.set()
-
-
-def _warmed(moderator: Moderator) -> Moderator:
-    """Builds lazy tables off the request path, and keeps a model that cannot answer out."""
-    moderator.moderate([Item("你好")])
-    moderator.defender.locate(["你好"], moderator.defender.labels[-1:])
-    return moderator
 
 
 def _serve(config: Config, listener: socket.socket, batcher: Batcher) -> None:
     app = create_app(batcher, api_keys(config), config.api.max_body_bytes)
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.freeze()  # a full collection over torch's objects would stall every request
+    listener.listen()  # before the notice, on which a script may act at once
     host, port = listener.getsockname()[:2]
     log.info("Listening on http://%s:%d (API reference at /docs)", host, port)
     settings = uvicorn.Config(
