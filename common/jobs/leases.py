@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import msgspec
 import sqlalchemy as sa
@@ -32,7 +32,7 @@ class Claim:
     payload: bytes
 
 
-def _after(seconds: float) -> sa.ColumnElement[object]:
+def _after(seconds: float) -> sa.ColumnElement[datetime]:
     return sa.func.now() + timedelta(seconds=seconds)
 
 

@@ -35,4 +35,5 @@ def add_phrases(db: Connection, kind: Kind, phrases: Collection[str], label: str
 
 
 def remove_phrases(db: Connection, phrases: Collection[str]) -> int:
-    return db.execute(sa.delete(entries).where(entries.c.phrase == sa.any_(list(phrases)))).rowcount
+    listed = sa.literal(list(phrases), sa.ARRAY(sa.Text))
+    return db.execute(sa.delete(entries).where(entries.c.phrase == sa.any_(listed))).rowcount

@@ -40,6 +40,7 @@ def run(
     from common.config import home_dir
     from common.readers.examples import read_examples
     from common.readers.policy_file import default_policy, load_policy, remember_policy
+    from common.readers.roles import Origin
     from common.store.importing import Batch, import_examples
     from common.store.policies import current_policy, set_policy
     from common.store.scratch import remove_abandoned
@@ -51,7 +52,8 @@ def run(
 
     if not 0 <= minutes <= MAX_MINUTES:
         raise PaspError(f"--minutes is {minutes}. Give a number from 0 to {MAX_MINUTES:,}.")
-    files = [(path, "train") for path in data or []] + [(path, "eval") for path in evaluation or []]
+    files: list[tuple[Path, Origin]] = [(path, "train") for path in data or []]
+    files += [(path, "eval") for path in evaluation or []]
     for path, _ in files:
         path.stat()  # a mistyped name should not have to wait for Postgres
     reading = options.read_options(text_column, label_column, context_column, label_map)

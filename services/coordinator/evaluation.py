@@ -76,7 +76,7 @@ class Evaluator:
 
     def _has_jobs(self, evaluation: Evaluation) -> bool:
         own = jobs.c.evaluation_id == evaluation.id
-        worst = sa.select(jobs.c["task", "parked", "error"]).order_by(jobs.c.parked.desc())
+        worst = sa.select(*jobs.c["task", "parked", "error"]).order_by(jobs.c.parked.desc())
         job = self._db.execute(worst.where(own).limit(1)).first()
         if job and job.parked:
             raise kept_failing(job.task, job.error)

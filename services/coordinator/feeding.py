@@ -39,7 +39,7 @@ def count_training_jobs(db: Connection) -> int:
 def check_parked(db: Connection) -> None:
     """One hopeless job is its texts' fault. Many mean that a service is broken."""
     training = jobs.c.evaluation_id.is_(None) & jobs.c.parked
-    parked = db.execute(sa.select(jobs.c["task", "error"]).where(training).order_by("id")).all()
+    parked = db.execute(sa.select(*jobs.c["task", "error"]).where(training).order_by("id")).all()
     if len(parked) >= MAX_PARKED:
         raise kept_failing(*parked[-1])
 

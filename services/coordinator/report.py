@@ -40,7 +40,7 @@ def build_report(db: Connection, run_id: int) -> dict[str, Any]:
         )
         sides[side] = {"model": version and version.name, **figures}
     measured = sides["after"]["categories"]
-    decided = sa.select(decisions.c["version_id", "promoted", "reasons"])
+    decided = sa.select(*decisions.c["version_id", "promoted", "reasons"])
     gate = db.execute(decided.where(decisions.c.run_id == run_id)).mappings().first()
     return {
         "run": run_id,
@@ -91,7 +91,7 @@ def _strategies(
     db: Connection, lineage: Lineage, trials: dict[str, dict[int, Trial]]
 ) -> dict[str, dict[str, dict[str, float]]]:
     """Attempts and wins by strategy; a combination counts for each of its members."""
-    counted = sa.select(attempts.c["strategies", "outcome"], sa.func.count())
+    counted = sa.select(attempts.c.strategies, attempts.c.outcome, sa.func.count())
     counted = counted.where(_in_training(lineage)).group_by("strategies", "outcome")
     tallies = {"training": Counter({(arm, Outcome(o)): n for arm, o, n in db.execute(counted)})}
     for side, found in trials.items():

@@ -59,8 +59,8 @@ class Trial:
 def load_trials(db: Connection, evaluation_id: int) -> dict[int, Trial]:
     rows = db.execute(
         sa.select(
-            examples.c["id", "text", "label", "dataset"],
-            attempts.c["number", "text", "strategies", "outcome", "label", "action"],
+            *examples.c["id", "text", "label", "dataset"],
+            *attempts.c["number", "text", "strategies", "outcome", "label", "action"],
         )
         .join_from(attempts, examples, attempts.c.source_id == examples.c.id)
         .where(attempts.c.evaluation_id == evaluation_id)
