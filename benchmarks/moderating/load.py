@@ -54,7 +54,9 @@ def send(
     """
     outcome, requests = outcome or Outcome(), enumerate(map(_request, texts))
 
-    async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def converse(
+        started: float, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
         for number, request in requests:
             due = started + number / per_second if per_second else time.perf_counter()
             if (early := due - time.perf_counter()) > 0:
@@ -70,13 +72,11 @@ def send(
         writer.close()
 
     async def run() -> None:
-        nonlocal started
         streams = [await asyncio.open_connection(LOOPBACK, port) for _ in range(connections)]
         started = time.perf_counter()
-        await asyncio.gather(*(converse(*pair) for pair in streams))
+        await asyncio.gather(*(converse(started, *pair) for pair in streams))
         outcome.seconds = time.perf_counter() - started
 
-    started = 0.0
     asyncio.run(run())
     return outcome
 

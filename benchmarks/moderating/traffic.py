@@ -12,7 +12,7 @@ from common.config import ApiConfig
 
 CONNECTIONS = 32
 PACED_PER_SECOND = 1000
-OVERLOAD_CONNECTIONS = 2 * ApiConfig().max_queued_requests
+OVERLOAD_CONNECTIONS = 2 * ApiConfig.model_validate({}).max_queued_requests
 
 
 def measure(corpus: Corpus, model: Path, requests: int) -> dict[str, Any]:

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate, chain
 
 import ahocorasick
@@ -19,7 +19,11 @@ from common.views.syllables import blurred, possible_sounds
 HOMOPHONES_FROM = 3
 # A text's further hits add nothing to its verdict.
 MAX_HITS = 32
+_KEY_WIDTH = 3
 _CLAUSE_BREAK = re.compile(r"[。，；！？,;!?\n]")
+
+# A phrase, its units and their sounds. Plain tuples, which the garbage collector can skip.
+_Spoken = tuple[str, tuple[str, ...], tuple[str, ...]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +65,7 @@ class _Text:
     def _word_edges(self) -> tuple[set[int], set[int]]:
         cuts = set(accumulate(map(len, _words(self.chars)), initial=0))
         for at in range(1, len(self.chars)):
-            before, after = self.chars[at - 1 : at + 1]
+            before, after = self.chars[at - 1], self.chars[at]
             letter_meets_digit = before.isdigit() != after.isdigit()
             if letter_meets_digit or self.offsets[at] > self.offsets[at - 1] + 1:
                 cuts.add(at)
@@ -73,13 +77,14 @@ class ListMatcher:
     def __init__(self, lists: WordLists, enabled: Collection[str]) -> None:
         self._deny = {phrase: label for phrase, label in lists.deny.items() if label in enabled}
         self._allowed = _automaton({content_of(phrase)[0]: phrase for phrase in lists.allow})
-        self._written = _automaton({content_of(phrase)[0]: phrase for phrase in self._deny})
-        by_sound: dict[str, list[tuple[str, PinyinView]]] = defaultdict(list)
+        written: dict[str, str] = {}
+        by_sound: dict[str, tuple[_Spoken, ...]] = defaultdict(tuple)
         for phrase in self._deny:
             view = pinyin_view(phrase)
+            written["".join(view.units)] = phrase
             if len(view.units) > 1 and any(map(is_han, view.units)):
-                by_sound[_sound_key(view)].append((phrase, view))
-        self._spoken = _automaton(by_sound)
+                by_sound[_sound_key(view)] += ((phrase, tuple(view.units), tuple(view.sounds)),)
+        self._written, self._spoken = _automaton(written), _automaton(by_sound)
         _words("词典")  # loads the dictionary, which the first hit should not wait for
 
     def match(self, text: str) -> Matches:
@@ -118,26 +123,34 @@ class ListMatcher:
         view = pinyin_view(text)
         for end, (_, candidates) in self._spoken.iter(_sound_key(view)):
             last = end // _KEY_WIDTH
-            for phrase, listed in candidates:
-                first = last + 1 - len(listed.units)
-                if _sounds_like(view.units[first : last + 1], listed):
+            for phrase, units, sounds in candidates:
+                first = last + 1 - len(units)
+                if _sounds_like(view.units[first : last + 1], units, sounds):
                     yield range(view.starts[first], view.ends[last]), phrase
 
 
-_KEY_WIDTH = 3
+@lru_cache(maxsize=1)
+def matcher_for(lists: WordLists, enabled: tuple[str, ...]) -> ListMatcher:
+    """Long lists take seconds to build, and most new releases keep them."""
+    return ListMatcher(lists, enabled)
 
 
 def _sound_key(view: PinyinView) -> str:
-    # Only the start of each sound, which a character's other readings often share: lei, le.
-    return "".join(f"\1{blurred(sound)[:2]:\2<2}" for sound in view.sounds)
+    return "".join(map(_sound_start, view.sounds))
 
 
-def _sounds_like(units: list[str], listed: PinyinView) -> bool:
+@cache
+def _sound_start(sound: str) -> str:
+    """Only the start, which a character's other readings often share: lei, le."""
+    return f"\1{blurred(sound)[:2]}".ljust(_KEY_WIDTH, "\2")
+
+
+def _sounds_like(units: list[str], listed: Sequence[str], sounds: Sequence[str]) -> bool:
     homophones = len(units) >= HOMOPHONES_FROM
     return all(
         unit == own
         or ((homophones or not is_han(unit)) and blurred(sound) in possible_sounds(unit))
-        for unit, own, sound in zip(units, listed.units, listed.sounds, strict=True)
+        for unit, own, sound in zip(units, listed, sounds, strict=True)
     )
 
 

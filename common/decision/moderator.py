@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from common.decision.calibration import Calibration
 from common.decision.evidence import locate_suspects, spans_within, whole_text
 from common.decision.findings import Finder, Finding
-from common.decision.lists import Hit, ListMatcher, Matches
+from common.decision.lists import Hit, Matches, matcher_for
 from common.domain.example import TERM_SEPARATOR, in_context
 from common.domain.policy import Policy
 from common.domain.verdict import Action, Evidence, Item, Verdict
@@ -33,7 +33,7 @@ class Moderator:
         self._names = {category.id: category.name for category in policy.categories}
         self._enabled = [category.id for category in policy.violations if category.enabled]
         self._finder = Finder(defender, calibration, self.thresholds, self._enabled)
-        self._lists = ListMatcher(lists, self._enabled) if lists else None
+        self._lists = matcher_for(lists, tuple(self._enabled)) if lists else None
         self.other_ways: dict[bool | None, Moderator] = {}
 
     def answering(self, intent_line: bool | None) -> "Moderator":

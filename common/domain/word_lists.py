@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,10 @@ class WordLists:
     def __bool__(self) -> bool:
         return bool(self.allow or self.deny)
 
-    @property
+    def __hash__(self) -> int:
+        return hash(self.version)
+
+    @cached_property
     def version(self) -> str:
         entries = (sorted(self.allow), sorted(self.deny.items()))
         return hashlib.sha256(repr(entries).encode()).hexdigest()[:8]

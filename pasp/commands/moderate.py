@@ -1,7 +1,10 @@
 """`pasp moderate`"""
 
+import gc
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -72,6 +75,18 @@ def _argument(text: str, max_chars: int) -> str:
         ) from error
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """What loading makes stays to the end, so searching it for garbage only costs time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@_uncollected()
 def _moderator(folder: Path | None) -> "Moderator":
     from common.config import load_config
     from services.defender.release import open_release

@@ -23,12 +23,15 @@ class ErrorReply(BaseModel):
 
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
-    status: {"model": ErrorReply, "description": description}
-    for status, description in {
-        "4XX": "400: malformed, or past a limit on items or length. 401: no valid key. "
+    "4XX": {
+        "model": ErrorReply,
+        "description": "400: malformed, or past a limit on items or length. 401: no valid key. "
         "413: the body is too large. 429: the queue is full.",
-        503: "No model is loaded, or it failed. Nothing was judged.",
-    }.items()
+    },
+    503: {
+        "model": ErrorReply,
+        "description": "No model is loaded, or it failed. Nothing was judged.",
+    },
 }
 
 
