@@ -85,6 +85,7 @@ def _fine_tune(rows: list[Example], samples: int, target: Path) -> None:
         inputs = tokenizer(
             _texts(batch),
             padding=True,
+            pad_to_multiple_of=16,  # kernels are compiled and kept for each shape
             truncation=True,
             max_length=TRAINING_TOKENS,
             return_tensors="pt",

@@ -54,7 +54,7 @@ def trl(version: Path, batch: Batch, setting: Setting, steps: int, meter: Meter)
             "logprobs": [list(response.logprobs) for _, response in sequences],
         }
 
-    def alignment(**_: Any) -> list[float]:
+    def alignment(**_: Any) -> list[float | None]:
         return [score for group in batch.groups for score in group.alignments]
 
     def examples(rows: dict[str, list[str]]) -> dict[str, Any]:

@@ -46,6 +46,7 @@ class Recipe:
     # An SFT epoch is one pass over the violations; these bound it for tiny and for huge imports.
     min_epoch_rows: int = 2_000
     max_epoch_rows: int = 100_000
+    adam_epsilon: float = 1e-8
 
     @property
     def groups_per_version(self) -> int:

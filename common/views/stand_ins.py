@@ -24,13 +24,16 @@ class StandIns:
 
     def restore(self, chars: str, starts: list[int], ends: list[int]) -> str:
         """The plain characters. Their spans replace those in `starts` and `ends`."""
-        found = leftmost_longest(self._automaton, chars)
-        for first, last in reversed(found):
+        pieces: list[str] = []
+        new_starts, new_ends, done = [], [], 0
+        for first, last in leftmost_longest(self._automaton, chars):
             plain = self.table[chars[first:last]]
-            chars = chars[:first] + plain + chars[last:]
-            starts[first:last] = [starts[first]] * len(plain)
-            ends[first:last] = [ends[last - 1]] * len(plain)
-        return chars
+            pieces += chars[done:first], plain
+            new_starts += starts[done:first] + [starts[first]] * len(plain)
+            new_ends += ends[done:first] + [ends[last - 1]] * len(plain)
+            done = last
+        starts[:done], ends[:done] = new_starts, new_ends
+        return "".join(pieces) + chars[done:]
 
 
 def stand_in_table() -> dict[str, str]:
@@ -54,7 +57,9 @@ def stand_in_table() -> dict[str, str]:
     for picture in emoji.EMOJI_DATA:
         if len(picture) == 1 and (meant := resemblance.pictured(picture)):
             table[picture] = meant[0]
-    words = [w for w in resemblance.dictionary() if len(w) > 1 and frequency(w) >= MIN_WORD_FREQUENCY]
+    words = [
+        w for w in resemblance.dictionary() if len(w) > 1 and frequency(w) >= MIN_WORD_FREQUENCY
+    ]
     words.sort(key=frequency, reverse=True)
     for sense in range(2):
         for word in words:

@@ -25,6 +25,9 @@ T = TypeVar("T")
 
 # Reading a text is this much cheaper than attacking it, so such jobs hold more.
 READS_PER_EPISODE = 8
+# Rewrites train 1:1. Among plain sources benign ones prevail, as they do in traffic, which keeps
+# the threshold that is set on them low.
+PLAIN_BENIGN_RATIO = 3
 REFERENCE_JOBS = 16
 # The learner's backlog, in versions' worth of groups. It includes those trained but unpublished.
 MAX_BACKLOG = 1.5
@@ -66,7 +69,8 @@ def training_search(
     """The sources to attack, the benign cover, and the sources to train as they are."""
     size, share = config.coordinator.episodes_per_job, config.coordinator.plain_share
     rewrites = size * max(1, config.attacker.hardest_failures)
-    plain = draw.evenly(2 * round(rewrites * share / (1 - share)))
+    violations = round(2 * rewrites * share / (1 - share) / (1 + PLAIN_BENIGN_RATIO))
+    plain = draw.harmful(violations) + draw.benign(PLAIN_BENIGN_RATIO * violations)
     return fetch(draw.harmful(size)), tuple(fetch(draw.benign(rewrites))), tuple(fetch(plain))
 
 

@@ -11,7 +11,9 @@ FINAL_RATE_SHARE = 0.1
 
 
 def new_optimiser(model: Trainable, recipe: Recipe) -> torch.optim.Optimizer:
-    return torch.optim.AdamW(model.parameters(), weight_decay=recipe.weight_decay, fused=True)
+    return torch.optim.AdamW(
+        model.parameters(), eps=recipe.adam_epsilon, weight_decay=recipe.weight_decay, fused=True
+    )
 
 
 def scheduled_rate(peak: float, step: int, progress: float) -> float:

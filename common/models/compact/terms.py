@@ -8,13 +8,18 @@ import rjieba
 
 from common.domain.example import TERM_SEPARATOR
 from common.domain.response import Lesson
+from common.views.characters import is_han
 from common.views.resemblance import frequency
+from common.views.syllables import sounds_of
 from common.views.text import fold
 
-MAX_TERMS = 4096
+MAX_TERMS = 8192
 NO_TERM = ""
+# In characters. Longer terms and single characters cannot be found by their sound.
+LONGEST_TERM = 4
 MAX_TERM_CHARS = 12
 SENTENCE_TERMS = 3
+EVERYDAY_FREQUENCY = 50
 
 _SENTENCE = re.compile(rf"[，。；,;「]|[^{TERM_SEPARATOR}]{{{MAX_TERM_CHARS + 1}}}")
 _QUOTED = re.compile(rf"「(\w{{1,{MAX_TERM_CHARS}}})」")
@@ -35,6 +40,22 @@ def choose_terms(lessons: Sequence[Lesson]) -> list[str]:
     rows = Counter(lesson.label for lesson in lessons)
     weights: dict[str, float] = defaultdict(float)
     for lesson in lessons:
-        for term in terms_of(lesson.intent):
+        for term in filter(_is_findable, terms_of(lesson.intent)):
             weights[term] += 1 / rows[lesson.label]
-    return [NO_TERM, *sorted(weights, key=lambda term: (-weights[term], term))[: MAX_TERMS - 1]]
+    chosen: dict[str, None] = {NO_TERM: None}
+    heard: set[tuple[str, ...]] = set()
+    for term in sorted(weights, key=lambda term: (-weights[term], term)):
+        sound = tuple(sounds_of(term))
+        # A rare spelling of a commoner term is a disguise of it, not a reading.
+        if sound not in heard or is_everyday_word(term):
+            chosen[term] = None
+        heard.add(sound)
+    return list(chosen)[:MAX_TERMS]
+
+
+def is_everyday_word(word: str) -> bool:
+    return frequency(word) >= EVERYDAY_FREQUENCY
+
+
+def _is_findable(term: str) -> bool:
+    return 2 <= len(term) <= LONGEST_TERM and all(map(is_han, term))

@@ -1,0 +1,121 @@
+"""Gives every position a margin for each violation, and every text its riskiest stretch."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from common.models.compact.encoding import Encoded
+from common.models.compact.grams import KINDS, SHARED_ROWS
+from common.models.compact.stretches import Gap
+
+# The optimiser has one rate; these set how fast each part learns beside the others.
+GRAM_SCALE = 60.0
+HEED_SCALE = 100.0
+FORM_SCALE = 10.0
+
+# Before training: a text is benign, and the more so a mere part or an unusual reading of it.
+START_BIAS = -3.0
+START_BY_GAP = (-0.45, -0.3, -0.15, 0.0)
+START_BY_FORM = (0.0, 0.0, 0.0, -0.5, 0.0)
+
+UNIT_DROPOUT = 0.1
+CHARACTER_DROPOUT = 0.15
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """An encoding with its patterns' rows and weights, each [positions, kinds]."""
+
+    encoded: Encoded
+    rows: Tensor
+    weights: Tensor
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """`logits` is [texts, labels], from each text's `riskiest` stretch.
+
+    `margins` is [positions, violations], and `riskiest` has the rows of `find_stretches`.
+    """
+
+    logits: Tensor
+    margins: Tensor
+    riskiest: Tensor
+
+
+class Network(nn.Module):
+    looks: Tensor
+
+    def __init__(self, looks: Tensor, gram_rows: int, violations: int) -> None:
+        """`looks` has each character's frozen embedding beside its rendered glyph."""
+        super().__init__()
+        self.register_buffer("looks", looks, persistent=False)
+        # A column for each violation, and a last one for how far to heed the position at all.
+        self.grams = nn.Parameter(torch.zeros(gram_rows, violations + 1))
+        self.by_look = nn.Parameter(torch.zeros(looks.shape[1], violations))
+        self.bias = nn.Parameter(torch.zeros(violations))
+        self.by_gap = nn.Parameter(torch.tensor(START_BY_GAP) / FORM_SCALE)
+        self.by_form = nn.Parameter(torch.tensor(START_BY_FORM) / FORM_SCALE)
+
+    def forward(self, batch: Batch, *, dropout: bool = False) -> Judged:
+        margins, energy = self._positions(batch, dropout)
+        familiar = batch.rows[:, 1] > SHARED_ROWS  # the pair of characters was seen in training
+        # Running sums in double precision, so that a text's place in the batch changes nothing.
+        running = torch.column_stack([margins, energy, familiar]).double().cumsum(dim=0)
+        running = functional.pad(running, (0, 0, 1, 0))
+        stretches = torch.from_numpy(batch.encoded.stretches)
+        with torch.no_grad():
+            risks = self._stretch_margins(running, stretches).logsumexp(dim=1)
+            owners = torch.from_numpy(batch.encoded.owners)[stretches[0]]
+            riskiest = stretches[:, _first_highest(risks, owners, len(batch.encoded.views))]
+        logits = functional.pad(self._stretch_margins(running, riskiest), (1, 0))
+        return Judged(logits, margins.detach(), riskiest)
+
+    def _positions(self, batch: Batch, dropout: bool) -> tuple[Tensor, Tensor]:
+        """Each position's margins, and its energy: how much it dilutes the stretch around it."""
+        weights = batch.weights
+        energy = (weights.square() * (batch.rows > SHARED_ROWS)).mean(dim=1)
+        if dropout:
+            weights = weights * _kept(len(weights))
+        grams = self.grams.index_select(0, batch.rows.flatten()).view(*weights.shape, -1)
+        sums = (grams * weights[..., None]).sum(dim=1)
+        margins = GRAM_SCALE * sums[:, :-1] + self._by_look(batch) * weights[:, :1]
+        # Self-play teaches this to shut out filler, which then neither counts nor dilutes.
+        heed = (HEED_SCALE * sums[:, -1] + 1).sigmoid() / 0.73
+        return margins * heed[:, None], energy * heed.square()
+
+    def _by_look(self, batch: Batch) -> Tensor:
+        """What a character's meaning and shape say, even if training never showed it."""
+        characters, places = torch.from_numpy(batch.encoded.characters).unique(return_inverse=True)
+        by_character = (self.looks[characters].double() @ self.by_look.double()).float()
+        return by_character.index_select(0, places)
+
+    def _stretch_margins(self, running: Tensor, stretches: Tensor) -> Tensor:
+        firsts, lasts, opening, closing, extra = stretches
+        sums = (running.index_select(0, lasts) - running.index_select(0, firsts)).float()
+        margins, energy, familiar = sums[:, :-2], sums[:, -2:-1], sums[:, -1]
+        size = (lasts - firsts).float()
+        # Both are centred near an ordinary post's.
+        length, strange = size.log1p() - 3, 0.7 - familiar / size.clamp(min=1)
+        partial = (2 * Gap.EDGE - opening - closing) / 4
+        cues = torch.stack([length, length * partial, strange, extra, strange * extra], dim=1)
+        form = (cues * self.by_form).sum(dim=1) + self.by_gap[opening] + self.by_gap[closing]
+        return margins / (energy + 1).sqrt() + FORM_SCALE * (self.bias + form[:, None]) + START_BIAS
+
+
+def _kept(positions: int) -> Tensor:
+    """Drops whole units, and of others only the character, so that sound must carry them."""
+    heard = torch.rand(positions) > UNIT_DROPOUT
+    seen = heard & (torch.rand(positions) > CHARACTER_DROPOUT)
+    views = [(heard if kind.by_sound else seen, kind.reach) for kind in KINDS]
+    return torch.stack([view & view.roll(-reach) for view, reach in views], 1) / (1 - UNIT_DROPOUT)
+
+
+def _first_highest(values: Tensor, owners: Tensor, count: int) -> Tensor:
+    highest = values.new_zeros(count).scatter_reduce(0, owners, values, "amax", include_self=False)
+    # "Not below" rather than "equal", so that a NaN is chosen and reaches the caller's check.
+    places = (~(values < highest[owners])).nonzero()[:, 0]
+    firsts = places.new_zeros(count)
+    return firsts.scatter_reduce(0, owners[places], places, "amin", include_self=False)

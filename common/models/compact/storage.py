@@ -1,0 +1,46 @@
+"""A compact model's folder. It holds all that serving needs: no fonts and no download."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+import safetensors.torch
+from torch import Tensor
+
+from common.models.compact.vocabulary import Vocabulary
+from common.models.protocols import MODEL_FILE
+
+WEIGHTS_FILE = "weights.safetensors"
+TABLES_FILE = "tables.safetensors"
+
+
+def write(
+    folder: Path, vocabulary: Vocabulary, labels: Sequence[str], weights: Mapping[str, Tensor]
+) -> None:
+    from common.models.compact.tables import EMBEDDINGS_FROM, RENDERER
+
+    fields = {name: getattr(vocabulary, name) for name in vocabulary.__dataclass_fields__}
+    tables = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
+    description = {
+        "kind": "compact",
+        "base_model": EMBEDDINGS_FROM,
+        "renderer": RENDERER,
+        "labels": labels,
+        "vocabulary": {name: value for name, value in fields.items() if name not in tables},
+    }
+    (folder / MODEL_FILE).write_bytes(msgspec.json.encode(description))
+    (folder / TABLES_FILE).write_bytes(safetensors.numpy.save(tables))
+    (folder / WEIGHTS_FILE).write_bytes(safetensors.torch.save(dict(weights)))
+
+
+def read_vocabulary(folder: Path) -> tuple[Vocabulary, list[str]]:
+    """With the labels."""
+    description = msgspec.json.decode((folder / MODEL_FILE).read_bytes())
+    fields = description["vocabulary"] | safetensors.numpy.load_file(folder / TABLES_FILE)
+    return Vocabulary(**fields), description["labels"]
+
+
+def read_weights(folder: Path) -> dict[str, Tensor]:
+    return safetensors.torch.load_file(folder / WEIGHTS_FILE)

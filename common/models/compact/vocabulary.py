@@ -1,0 +1,115 @@
+"""What a lineage's compact models share and never train: characters, sounds, patterns, terms."""
+
+import string
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from common.domain.policy import BENIGN
+from common.domain.response import Lesson
+from common.models.compact.encoding import Encoded, Encoder
+from common.models.compact.grams import GramTable, choose_grams, gram_slots
+from common.models.compact.intents import TermFinder
+from common.models.compact.network import Batch
+from common.models.compact.stretches import Indices
+from common.models.compact.terms import LONGEST_TERM, choose_terms
+from common.views.stand_ins import StandIns
+from common.views.syllables import all_syllables, blurred, sounds_of
+
+# Rows 0 and 1 of every table are the blank and the unknown.
+FIRST_ROW = 2
+_LESSONS_AT_ONCE = 1000
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """`looks` has a row for each of `characters`; `known` and `rarity` describe the patterns."""
+
+    characters: str
+    syllables: list[str]
+    stand_ins: dict[str, str]
+    terms: list[str]
+    looks: NDArray[np.float16]
+    known: NDArray[np.int32]
+    rarity: NDArray[np.float32]
+    term_sounds: Indices
+
+    def batch(self, texts: Sequence[str]) -> Batch:
+        encoded = self._encoder.encode(texts)
+        rows, weights = self.grams.look_up(self._slots(encoded))
+        return Batch(encoded, torch.from_numpy(rows).long(), torch.from_numpy(weights))
+
+    @cached_property
+    def grams(self) -> GramTable:
+        return GramTable(self.known, self.rarity)
+
+    @cached_property
+    def term_finder(self) -> TermFinder:
+        letters = np.array(self.terms, f"<U{LONGEST_TERM}").view(np.uint32)
+        rows = np.zeros(1 + max(map(ord, self.characters)), np.int64)
+        rows[list(map(ord, self.characters))] = FIRST_ROW + np.arange(len(self.characters))
+        characters = np.where(letters > 0, rows[letters.clip(max=len(rows) - 1)], 0)
+        _, onsets = np.unique([sound[:2] for sound in self._sounds], return_inverse=True)
+        onsets = np.concatenate([np.arange(FIRST_ROW), FIRST_ROW + onsets])
+        return TermFinder(characters.reshape(-1, LONGEST_TERM), self.term_sounds, onsets)
+
+    @cached_property
+    def _sounds(self) -> list[str]:
+        return sorted({blurred(syllable) for syllable in self.syllables})
+
+    @cached_property
+    def _sound_rows(self) -> dict[str, int]:
+        rows = dict(zip(self._sounds, count(FIRST_ROW)))
+        return _with_digits({syllable: rows[blurred(syllable)] for syllable in self.syllables})
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        characters = _with_digits(dict(zip(self.characters, count(FIRST_ROW))))
+        return Encoder(characters, self._sound_rows, StandIns(self.stand_ins))
+
+    def _slots(self, encoded: Encoded) -> Indices:
+        # Typed pinyin has no character, so its sound stands in.
+        typed = FIRST_ROW + len(self.characters) + encoded.sounds
+        return gram_slots(
+            np.where(encoded.characters == 1, typed, encoded.characters), encoded.sounds
+        )
+
+    @classmethod
+    def build(cls, lessons: Sequence[Lesson]) -> "Vocabulary":
+        from common.models.compact.tables import frozen_tables
+
+        tables, terms = frozen_tables(), choose_terms(lessons)
+        draft = cls(
+            characters=tables.characters,
+            syllables=sorted(all_syllables() | {*string.ascii_lowercase, "0"}),
+            stand_ins=tables.stand_ins,
+            terms=terms,
+            looks=tables.looks,
+            known=np.zeros(0, np.int32),
+            rarity=np.zeros(0, np.float32),
+            term_sounds=np.zeros((len(terms), LONGEST_TERM), np.int64),
+        )
+        for row, term in zip(draft.term_sounds, terms, strict=True):
+            row[: len(term)] = [draft._sound_rows.get(sound, 1) for sound in sounds_of(term)]
+        known, rarity = choose_grams(draft._own_order_slots(lessons), len(lessons))
+        return replace(draft, known=known, rarity=rarity)
+
+    def _own_order_slots(
+        self, lessons: Sequence[Lesson]
+    ) -> Iterator[tuple[Indices, NDArray[np.bool_]]]:
+        for first in range(0, len(lessons), _LESSONS_AT_ONCE):
+            some = lessons[first : first + _LESSONS_AT_ONCE]
+            encoded = self._encoder.encode([lesson.text for lesson in some])
+            _, own_order = np.unique(encoded.units, return_index=True)
+            harmful = np.array([lesson.label != BENIGN for lesson in some])
+            yield self._slots(encoded)[own_order], harmful[encoded.owners[own_order]]
+
+
+def _with_digits(rows: dict[str, int]) -> dict[str, int]:
+    """Which digit it is says nothing that would hold for the next post."""
+    return rows | dict.fromkeys(string.digits, rows["0"])

@@ -1,0 +1,31 @@
+import pytest
+
+from common.views.layout import other_readings
+from common.views.pinyin import pinyin_view
+
+
+def readings_of(text):
+    view = pinyin_view(text)
+    return ["".join(view.units[at] for at in order) for order in other_readings(text, view)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "周山远水\n末清风月\n爬白云间\n山小桥边",
+        "1、周山远水\n2、末清风月\n3、爬白云间\n4、山小桥边",
+        "山远水周\n清风末\n白云之间爬\n小桥边山",
+        "周远水长\n清末明月\n白云爬间\n小桥边山",
+        "周爬\n末山",
+        "爬周\n山末",
+        "远水（周）清风（末）白云【爬】小桥【山】",
+        "甲：周末\n乙：爬山",
+    ],
+    ids=["heads", "numbered", "ends", "diagonal", "columns", "leftward", "brackets", "turns"],
+)
+def test_a_message_laid_out_by_position_is_among_the_readings(text):
+    assert "周末爬山" in readings_of(text)
+
+
+def test_a_plain_sentence_has_no_other_reading():
+    assert readings_of("周末去爬山，记得带水（两瓶）。") == []
