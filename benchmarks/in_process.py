@@ -36,7 +36,9 @@ class InProcessLoop:
     ) -> None:
         self.training = Training(model, config.learner)
         self._config, self._policy, self._held_out = config, policy, held_out
-        self._draw = BalancedDraw([(s.label, s) for s in train if not s.protected], config.seed)
+        self._draw = BalancedDraw(
+            [(s.label, s) for s in train if not s.protected], config.seed, lambda s: s.dataset
+        )
         self._arms: dict[str, dict[Arm, tuple[float, float]]] = defaultdict(dict)
         self._groups: deque[Group] = deque()
         self._ids = count()

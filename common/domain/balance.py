@@ -3,7 +3,7 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, TypeVar
 
 from common.domain.policy import BENIGN
@@ -12,28 +12,38 @@ T = TypeVar("T")
 
 
 class BalancedDraw(Generic[T]):
-    """Each label's rows come round in shuffled passes, so none is left out."""
+    """Each label's rows from each file come round in shuffled passes, so none is left out.
 
-    def __init__(self, labelled: Iterable[tuple[str, T]], seed: int) -> None:
-        by_label: dict[str, list[T]] = defaultdict(list)
+    These strata are drawn by the root of their size, which lifts a small category, or a small
+    file of hard cases, without repeating its few rows endlessly.
+    """
+
+    def __init__(
+        self,
+        labelled: Iterable[tuple[str, T]],
+        seed: int,
+        dataset_of: Callable[[T], str] = lambda _: "",
+    ) -> None:
+        strata: dict[tuple[str, str], list[T]] = defaultdict(list)
         for label, row in labelled:
-            by_label[label].append(row)
+            strata[label, dataset_of(row)].append(row)
         self._random = random.Random(seed)
-        self._passes = {label: self._endless(rows) for label, rows in by_label.items()}
-        sizes = {label: len(rows) for label, rows in by_label.items() if label != BENIGN}
-        self.harmful_count = sum(sizes.values())
-        # The root lifts a small category without repeating its few rows endlessly.
-        self._weights = {label: math.sqrt(size) for label, size in sizes.items()}
+        self._passes = {stratum: self._endless(rows) for stratum, rows in strata.items()}
+        self._sizes = {stratum: len(rows) for stratum, rows in strata.items()}
+        self.harmful_count = sum(n for (label, _), n in self._sizes.items() if label != BENIGN)
 
     def harmful(self, count: int) -> list[T]:
-        labels = self._random.choices(list(self._weights), list(self._weights.values()), k=count)
-        return [next(self._passes[label]) for label in labels]
+        return self._draw([stratum for stratum in self._sizes if stratum[0] != BENIGN], count)
 
     def benign(self, count: int) -> list[T]:
-        return [next(self._passes[BENIGN]) for _ in range(count)]
+        return self._draw([stratum for stratum in self._sizes if stratum[0] == BENIGN], count)
 
     def evenly(self, count: int) -> list[T]:
         return self.harmful(count // 2) + self.benign(count - count // 2)
+
+    def _draw(self, strata: list[tuple[str, str]], count: int) -> list[T]:
+        weights = [math.sqrt(self._sizes[stratum]) for stratum in strata]
+        return [next(self._passes[s]) for s in self._random.choices(strata, weights, k=count)]
 
     def _endless(self, rows: list[T]) -> Iterator[T]:
         while True:

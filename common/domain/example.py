@@ -44,6 +44,7 @@ class Source:
     context: str = ""
     intent: str = ""
     protected: bool = False
+    dataset: str = ""
 
     @property
     def harmful(self) -> bool:

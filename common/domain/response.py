@@ -32,6 +32,7 @@ class Lesson:
     label: str
     intent: str
     rewritten: bool = False
+    dataset: str = ""
 
 
 @dataclass(frozen=True, slots=True)

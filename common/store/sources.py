@@ -19,7 +19,7 @@ NEEDS_INTENT = examples.c.intent.is_(None) & ~examples.c.protected
 _STARTER = examples.c.origin == "starter"
 _FIELDS = (
     *(examples.c.id, examples.c.text, examples.c.label, examples.c.context),
-    *(sa.func.coalesce(examples.c.intent, ""), examples.c.protected),
+    *(sa.func.coalesce(examples.c.intent, ""), examples.c.protected, examples.c.dataset),
 )
 _SET_INTENTS = sa.text(
     "UPDATE examples SET intent = given.intent "
@@ -85,10 +85,11 @@ def _array(ids: Iterable[int]) -> sa.ColumnElement[Sequence[int]]:
     return sa.literal(list(set(ids)), sa.ARRAY(sa.BigInteger))
 
 
-def attackable_ids(db: Connection, rows: Condition) -> Iterable[tuple[str, int]]:
+def attackable_ids(db: Connection, rows: Condition) -> dict[int, tuple[str, str]]:
+    """The label and the dataset of each."""
     ready = rows & ~examples.c.protected & examples.c.intent.is_not(None)
-    found = db.execute(sa.select(examples.c.label, examples.c.id).where(ready).order_by("id"))
-    return [(label, source_id) for label, source_id in found]
+    found = db.execute(sa.select(examples.c["id", "label", "dataset"]).where(ready).order_by("id"))
+    return {source_id: (label, dataset) for source_id, label, dataset in found}
 
 
 def can_play(db: Connection, lineage: Lineage) -> bool:

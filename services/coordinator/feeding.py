@@ -25,9 +25,6 @@ T = TypeVar("T")
 
 # Reading a text is this much cheaper than attacking it, so such jobs hold more.
 READS_PER_EPISODE = 8
-# Rewrites train 1:1. Among plain sources benign ones prevail, as they do in traffic, which keeps
-# the threshold that is set on them low.
-PLAIN_BENIGN_RATIO = 3
 REFERENCE_JOBS = 16
 # The learner's backlog, in versions' worth of groups. It includes those trained but unpublished.
 MAX_BACKLOG = 1.5
@@ -69,8 +66,7 @@ def training_search(
     """The sources to attack, the benign cover, and the sources to train as they are."""
     size, share = config.coordinator.episodes_per_job, config.coordinator.plain_share
     rewrites = size * max(1, config.attacker.hardest_failures)
-    violations = round(2 * rewrites * share / (1 - share) / (1 + PLAIN_BENIGN_RATIO))
-    plain = draw.harmful(violations) + draw.benign(PLAIN_BENIGN_RATIO * violations)
+    plain = draw.evenly(2 * round(rewrites * share / (1 - share)))
     return fetch(draw.harmful(size)), tuple(fetch(draw.benign(rewrites))), tuple(fetch(plain))
 
 
@@ -109,10 +105,11 @@ class Feeder:
         if key not in self._draws:
             complete = not sources.without_intent(db, 1)
             if complete or all(old != lineage.id for old, _ in self._draws):
-                ids = list(sources.attackable_ids(db, sources.rows_for(db, lineage, Role.TRAIN)))
+                found = sources.attackable_ids(db, sources.rows_for(db, lineage, Role.TRAIN))
+                ids = [(label, source_id) for source_id, (label, _) in found.items()]
                 head = head_of(db, lineage.id)
                 both_kinds = len({label == BENIGN for label, _ in ids}) == 2
                 seed = hash((self._config.seed, head and head.id))
-                draw = BalancedDraw(ids, seed) if both_kinds else None
+                draw = BalancedDraw(ids, seed, lambda key: found[key][1]) if both_kinds else None
                 self._draws = {key if complete else (lineage.id, "incomplete"): draw}
         return next(iter(self._draws.values()))

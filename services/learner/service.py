@@ -112,7 +112,10 @@ class Learner:
         with self._engine.connect() as db:
             train = sources.rows_for(db, lineage, Role.TRAIN)
             rows = sources.load_sources(db, train, MAX_EPOCH_ROWS)
-        lessons = [Lesson(s.id, in_context(s.text, s.context), s.label, s.intent) for s in rows]
+        lessons = [
+            Lesson(s.id, in_context(s.text, s.context), s.label, s.intent, dataset=s.dataset)
+            for s in rows
+        ]
         lessons = sft_lessons(self._config.defender, lessons)
         self._note(run, "loading the model")
         self._replica.on_progress = lambda share: self._note(run, f"{share:.0%}")

@@ -29,7 +29,9 @@ def fine_tune(
     team: Team = ALONE,
 ) -> Counter[str]:
     """Gives the counts of its faults, such as skipped steps."""
-    draw = BalancedDraw([(lesson.label, lesson) for lesson in lessons], seed)
+    draw = BalancedDraw(
+        [(lesson.label, lesson) for lesson in lessons], seed, lambda lesson: lesson.dataset
+    )
     epoch_rows = min(max(2 * draw.harmful_count, recipe.min_epoch_rows), recipe.max_epoch_rows)
     steps = math.ceil(recipe.sft_epochs * epoch_rows / recipe.sft_batch)
     updater = Updater(model, recipe, team)

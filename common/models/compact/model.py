@@ -52,9 +52,9 @@ class Weights(nn.Module):
         self.intent = IntentHead(len(vocabulary.terms))
 
     def forward(
-        self, batch: Batch, mentions: Mentions, *, dropout: bool = False
+        self, batch: Batch, mentions: Mentions, *, dropout: bool = False, served: bool = False
     ) -> tuple[Intents, Tensor]:
-        judged = self.verdict(batch, dropout=dropout)
+        judged = self.verdict(batch, dropout=dropout, served=served)
         return self.intent(batch.encoded, mentions, judged), judged.logits
 
 
@@ -88,7 +88,7 @@ class CompactDefender:
         logits = [np.zeros((0, len(self.labels)), np.float32)]
         stated: list[str] = []
         for part in _batches(texts):
-            intents, own_logits = self._weights(*self._prepare(part))
+            intents, own_logits = self._weights(*self._prepare(part), served=True)
             logits.append(own_logits.numpy())
             chances, places = intents.logprobs.exp().sort(dim=1, descending=True, stable=True)
             terms = intents.terms.gather(1, places[:, :TERM_SLOTS])
@@ -163,7 +163,7 @@ class CompactDefender:
 
     def _locate(self, texts: Sequence[str], labels: Sequence[str]) -> Iterator[list[Evidence]]:
         batch, mentions = self._prepare(texts)
-        encoded, judged = batch.encoded, self._weights.verdict(batch)
+        encoded, judged = batch.encoded, self._weights.verdict(batch, served=True)
         terms, plain = self._vocabulary.terms, (mentions.likeness[:, 0] == 0).tolist()
         positions, term_ids = mentions.positions.tolist(), mentions.terms.tolist()
         margins, first_unit = judged.margins.numpy(), 0

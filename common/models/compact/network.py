@@ -20,6 +20,10 @@ START_BIAS = -3.0
 START_BY_GAP = (-0.45, -0.3, -0.15, 0.0)
 START_BY_FORM = (0.0, 0.0, 0.0, -0.5, 0.0)
 
+# Most texts in self-play are disguised and most in traffic are not. A served verdict therefore
+# adds these log-odds to the whole text as it was written.
+AS_WRITTEN_ODDS = 1.0
+
 UNIT_DROPOUT = 0.1
 CHARACTER_DROPOUT = 0.15
 
@@ -59,7 +63,7 @@ class Network(nn.Module):
         self.by_gap = nn.Parameter(torch.tensor(START_BY_GAP) / FORM_SCALE)
         self.by_form = nn.Parameter(torch.tensor(START_BY_FORM) / FORM_SCALE)
 
-    def forward(self, batch: Batch, *, dropout: bool = False) -> Judged:
+    def forward(self, batch: Batch, *, dropout: bool = False, served: bool = False) -> Judged:
         margins, energy = self._positions(batch, dropout)
         familiar = batch.rows[:, 1] > SHARED_ROWS  # the pair of characters was seen in training
         # Running sums in double precision, so that a text's place in the batch changes nothing.
@@ -67,10 +71,10 @@ class Network(nn.Module):
         running = functional.pad(running, (0, 0, 1, 0))
         stretches = torch.from_numpy(batch.encoded.stretches)
         with torch.no_grad():
-            risks = self._stretch_margins(running, stretches).logsumexp(dim=1)
+            risks = self._stretch_margins(running, stretches, served).logsumexp(dim=1)
             owners = torch.from_numpy(batch.encoded.owners)[stretches[0]]
             riskiest = stretches[:, _first_highest(risks, owners, len(batch.encoded.views))]
-        logits = functional.pad(self._stretch_margins(running, riskiest), (1, 0))
+        logits = functional.pad(self._stretch_margins(running, riskiest, served), (1, 0))
         return Judged(logits, margins.detach(), riskiest)
 
     def _positions(self, batch: Batch, dropout: bool) -> tuple[Tensor, Tensor]:
@@ -92,7 +96,7 @@ class Network(nn.Module):
         by_character = (self.looks[characters].double() @ self.by_look.double()).float()
         return by_character.index_select(0, places)
 
-    def _stretch_margins(self, running: Tensor, stretches: Tensor) -> Tensor:
+    def _stretch_margins(self, running: Tensor, stretches: Tensor, served: bool) -> Tensor:
         firsts, lasts, opening, closing, extra = stretches
         sums = (running.index_select(0, lasts) - running.index_select(0, firsts)).float()
         margins, energy, familiar = sums[:, :-2], sums[:, -2:-1], sums[:, -1]
@@ -102,7 +106,9 @@ class Network(nn.Module):
         partial = (2 * Gap.EDGE - opening - closing) / 4
         cues = torch.stack([length, length * partial, strange, extra, strange * extra], dim=1)
         form = (cues * self.by_form).sum(dim=1) + self.by_gap[opening] + self.by_gap[closing]
-        return margins / (energy + 1).sqrt() + FORM_SCALE * (self.bias + form[:, None]) + START_BIAS
+        prior = START_BIAS + served * AS_WRITTEN_ODDS * ((partial == 0) & (extra == 0))
+        offsets = FORM_SCALE * self.bias + (FORM_SCALE * form + prior)[:, None]
+        return margins / (energy + 1).sqrt() + offsets
 
 
 def _kept(positions: int) -> Tensor:

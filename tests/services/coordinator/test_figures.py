@@ -106,3 +106,14 @@ def test_the_gate_refuses_a_large_fall_on_few_rows():
 
 def test_the_gate_refuses_a_head_that_the_attacker_failed_to_attack():
     assert not decide(version(*[trial("fraud", "fraud", "no_rewrite")] * 21), version())[0]
+
+
+def test_fewer_escapes_pay_for_a_small_loss_but_not_a_large_one():
+    def with_misses(count, outcome):
+        kinds = [trial("fraud", "benign")] * count + [trial("fraud", "fraud", outcome)] * 200
+        return dict(enumerate(kinds[:200] + [trial("benign", "benign", "held")] * 2000))
+
+    rival = with_misses(0, "escaped")
+    assert decide(with_misses(8, "held"), rival)[0]
+    assert not decide(with_misses(8, "escaped"), rival)[0]
+    assert not decide(with_misses(11, "held"), rival)[0]
