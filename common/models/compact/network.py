@@ -22,7 +22,7 @@ START_BY_FORM = (0.0, 0.0, 0.0, -0.5, 0.0)
 
 # Most texts in self-play are disguised and most in traffic are not. A served verdict therefore
 # adds these log-odds to the whole text as it was written.
-AS_WRITTEN_ODDS = 1.0
+AS_WRITTEN_ODDS = 1.2
 
 UNIT_DROPOUT = 0.1
 CHARACTER_DROPOUT = 0.15
