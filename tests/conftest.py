@@ -14,6 +14,9 @@ import sqlalchemy as sa
 from common.store.database import migrate, open_database
 from pasp.local import connected
 
+# The tests' models are tiny, and threads that wait for a busy core slow them tenfold.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 _database_numbers = itertools.count()
 
 

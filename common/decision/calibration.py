@@ -19,7 +19,7 @@ MAX_BUDGET = 0.5
 # However easy the held-out benign rows are, a text that the model finds this safe passes.
 LOWEST_THRESHOLD = -3.0
 # The allowance starts at this length, that of a long post.
-SHORT_CHARS = 320
+SHORT_CHARS = 128
 _TAIL_SHARE = 0.03
 _MIN_TAIL_ROWS = 10
 

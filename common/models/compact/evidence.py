@@ -10,14 +10,17 @@ from common.views.pinyin import PinyinView
 MAX_SPANS = 4
 # A position counts if its margin is at least this share of the strongest one's.
 STRONG_SHARE = 0.35
+# A term that only sounds right must be this much commoner than one that is written there.
+DISGUISE_HANDICAP = 2
 
 
 @dataclass(frozen=True, slots=True)
 class Mention:
-    """A known term that sounds like the positions from `first` on."""
+    """A known term that sounds like the positions from `first` on. Rank 1 is the commonest."""
 
     first: int
     term: str
+    rank: int
     plain: bool
 
 
@@ -36,7 +39,7 @@ def explain(
     strong = {at for at, margin in enumerate(margins) if margin >= floor}
     readings = [view.units[unit] for unit in units]
     chosen: set[int] = set()
-    for mention in sorted(mentions, key=lambda m: (-len(m.term), not m.plain, -margins[m.first])):
+    for mention in sorted(mentions, key=lambda m: m.rank * (1 if m.plain else DISGUISE_HANDICAP)):
         span = range(mention.first, mention.first + len(mention.term))
         if span.stop <= len(units) and chosen.isdisjoint(span) and not strong.isdisjoint(span):
             # An everyday word is itself, whatever else it sounds like.

@@ -171,7 +171,7 @@ class CompactDefender:
             texts, encoded.views, labels, judged.riskiest[:2].T.tolist(), strict=True
         ):
             inside = [
-                Mention(positions[at] - first, terms[term_ids[at]], plain[at])
+                Mention(positions[at] - first, terms[term_ids[at]], term_ids[at], plain[at])
                 for at in range(bisect_left(positions, first), bisect_left(positions, last))
             ]
             own = margins[first:last, self.labels.index(label) - 1].tolist()
