@@ -55,10 +55,11 @@ def learner_of(tiny_settings, tmp_path_factory):
         else:
             model = VisionDefender.create(tiny_settings(kind, **changes), POLICY, POLICY.labels, 0)
         generator, reference = torch.Generator().manual_seed(0), tmp_path_factory.mktemp("sft")
+        spread = 0.002 if kind == "compact" else 0.02  # its weights are scaled up when used
         for _ in range(2):  # the second round saves the first one's noise, and adds more
             model.save(reference)
             for weight in model.parameters():
-                weight.data += 0.02 * torch.randn(weight.shape, generator=generator)
+                weight.data += spread * torch.randn(weight.shape, generator=generator)
         model.attach_reference(reference)
         return model, reference
 

@@ -1,6 +1,7 @@
 """Runs a service's handlers as a Celery worker: claim, work, then commit and hand on."""
 
 import logging
+import os
 import threading
 import time
 import warnings
@@ -27,6 +28,7 @@ from common.store.sources import set_intents
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 1.0
+DEAF_SECONDS = 20.0
 
 
 class Worker:
@@ -36,6 +38,7 @@ class Worker:
         self._handlers = {task.name: (task, handle) for task, handle in handlers.items()}
         self._engine, self._broker, self._config = engine, broker, config
         self._claims: dict[int, Claim] = {}  # by the thread that works on each
+        self._messages = 0
 
     def serve(self, service: str, jobs_at_once: int = 1) -> None:
         """Until SIGTERM, which lets the jobs in hand finish."""
@@ -62,9 +65,11 @@ class Worker:
     def _consume(self, service: str, start: Callable[[int], None]) -> None:
         @self._broker.app.task(name=RUN_JOB, shared=False)
         def run_job(job_id: int) -> None:
+            self._messages += 1
             start(job_id)
 
         threading.Thread(target=self._keep_leases, daemon=True).start()
+        threading.Thread(target=self._exit_when_deaf, args=[service], daemon=True).start()
         logging.getLogger("celery").setLevel(logging.WARNING)
         # Celery warns root of messages that can run code; ours are a number in JSON.
         warnings.filterwarnings("ignore", category=SecurityWarning)
@@ -72,6 +77,7 @@ class Worker:
             queues=[service],
             pool_cls="solo",
             concurrency=1,
+            use_eventloop=False,  # the event loop can stop listening after Redis restarts
             quiet=True,
             without_gossip=True,
             without_mingle=True,
@@ -113,6 +119,23 @@ class Worker:
 
     def _stop_renewing(self) -> None:
         self._claims.pop(threading.get_ident(), None)
+
+    def wait_until_deaf(self, service: str, seconds: float) -> None:
+        """Returns once messages have waited this long while the worker was idle."""
+        ignored_since = None
+        while True:
+            time.sleep(seconds / 4)
+            ignoring = not self._claims and self._broker.queue_length(service)
+            if not ignoring or ignored_since is None or ignored_since[0] != self._messages:
+                ignored_since = (self._messages, time.monotonic()) if ignoring else None
+            elif time.monotonic() - ignored_since[1] >= seconds:
+                return
+
+    def _exit_when_deaf(self, service: str) -> None:
+        # Celery workers are known to stay alive without consuming. A restart mends that.
+        self.wait_until_deaf(service, DEAF_SECONDS)
+        log.error("Stopping, to be restarted: messages are waiting but none arrives.")
+        os._exit(1)
 
     def _keep_leases(self) -> None:
         while True:

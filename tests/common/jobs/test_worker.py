@@ -162,3 +162,13 @@ def test_a_job_finishes_while_redis_is_away(queue):
     queue.let_an_hour_pass()
     queue.sweep()
     assert working.queue_length("defender") == 1
+
+
+def test_an_idle_worker_counts_as_deaf_only_while_messages_wait(queue):
+    worker = Worker({}, queue.engine, queue.broker, CONFIG)
+    with ThreadPoolExecutor(1) as watcher:
+        deaf = watcher.submit(worker.wait_until_deaf, "attacker", 0.04)
+        with pytest.raises(TimeoutError):
+            deaf.result(0.3)
+        queue.broker.send([queue.ticket])
+        deaf.result(30)
