@@ -52,6 +52,7 @@ def learner_of(tiny_settings, tmp_path_factory):
     def learner(kind="qwen3_5", **changes):
         if kind == "compact":
             model = CompactDefender.create(POLICY.labels, LESSONS * 10, 0)
+            model._weights.verdict.bias.data += 0.3  # or it answers benign nearly every time
         else:
             model = VisionDefender.create(tiny_settings(kind, **changes), POLICY, POLICY.labels, 0)
         generator, reference = torch.Generator().manual_seed(0), tmp_path_factory.mktemp("sft")

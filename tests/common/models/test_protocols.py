@@ -36,8 +36,8 @@ def test_evidence_is_a_span_of_the_text(model):
 
 def test_samples_follow_their_seed_and_carry_the_logprobs_that_training_finds(model):
     texts = [TEXTS[0], TEXTS[2]]
-    groups = model.sample(texts, 2, seed=1)
-    assert model.sample(texts, 2, seed=1) == groups
+    groups = model.sample(texts, 4, seed=1)
+    assert model.sample(texts, 4, seed=1) == groups
     assert len({response.choices for group in groups for response in group}) > 2
     assert all(len(r.choices) == len(r.spans) == len(r.logprobs) for g in groups for r in g)
     logprobs = model.logprobs(texts, groups)

@@ -101,10 +101,10 @@ def test_a_worker_that_ignores_sigterm_is_killed_with_its_children(config, worke
 
 def test_a_full_log_is_rotated_under_a_running_worker(config, worker_runs, monkeypatch):
     monkeypatch.setattr(logs, "MAX_LOG_BYTES", 100)
-    worker_runs("print('x' * 1000)")
+    worker_runs("os.write(1, b'x' * 1000)")
     with services_running(config, endless=True) as services:
-        first_line("judge")
-        services.check()
+        rotated = logs.log_path("judge").with_suffix(".log.1")
+        assert wait_until(lambda: services.check() or rotated.exists(), 30)
     assert [path.stat().st_size for path in sorted(logs.log_path("").parent.glob("judge*"))] == [
         0,
         100,
