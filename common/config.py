@@ -25,6 +25,7 @@ from pydantic_settings import (
 
 from common.chat.settings import AttackerEndpoints, JudgeConfig
 from common.errors import PaspError
+from common.models.compact.settings import CompactSettings
 from common.models.vision.settings import RUNTIME_FIELDS, VisionSettings
 from common.presets import with_presets
 
@@ -82,16 +83,20 @@ class VllmConfig(Section, frozen=True):
 class DefenderConfig(Section, frozen=True):
     kind: Literal["compact", "vision"] = "compact"
     group_size: int = Field(4, ge=2)
+    compact: CompactSettings = CompactSettings()
     vision: VisionSettings = VisionSettings()
     vllm: VllmConfig = VllmConfig()
 
     @property
     def name(self) -> str:
         """Versions with different names cannot share a lineage."""
-        if self.kind != "vision":
-            return self.kind
-        learned = self.vision.model_dump(exclude={"model", *RUNTIME_FIELDS}, exclude_defaults=True)
-        return " ".join([f"vision:{self.vision.model}", *(f"{k}={v}" for k, v in learned.items())])
+        base, settings = (
+            (f"vision:{self.vision.model}", self.vision)
+            if self.kind == "vision"
+            else (self.kind, self.compact)
+        )
+        learned = settings.model_dump(exclude={"model", *RUNTIME_FIELDS}, exclude_defaults=True)
+        return " ".join([base, *(f"{k}={v}" for k, v in learned.items())])
 
 
 class LearnerConfig(Section, frozen=True):
