@@ -3,7 +3,7 @@
 import math
 import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import platformdirs
 from pydantic import (
@@ -23,7 +23,9 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
-from common.chat.settings import AttackerEndpoints, JudgeConfig
+from common.chat.settings import AttackerEndpoints, JudgeConfig, Purpose
+from common.domain.lineage import Method
+from common.domain.strategies import STRATEGY_IDS, strategies_named
 from common.errors import PaspError
 from common.models.compact.settings import CompactSettings
 from common.models.vision.settings import RUNTIME_FIELDS, VisionSettings
@@ -64,6 +66,26 @@ class AttackerConfig(AttackerEndpoints, frozen=True):
     arm_decay: float = Field(0.9, gt=0, le=1)
     hardest_failures: int = Field(2, ge=0)
     member_credit: bool = True
+    # Families or ids: those that training never uses, and those to which evaluation is limited.
+    held_out: tuple[str, ...] = ()
+    evaluated: tuple[str, ...] = ()
+
+    def strategies_for(self, purpose: Purpose) -> frozenset[str]:
+        if purpose == "training":
+            return frozenset(STRATEGY_IDS) - strategies_named(self.held_out)
+        return strategies_named(self.evaluated or STRATEGY_IDS)
+
+    @field_validator("held_out", "evaluated")
+    @classmethod
+    def _known_strategies(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        strategies_named(names)
+        return names
+
+    @model_validator(mode="after")
+    def _leaves_a_strategy(self) -> Self:
+        if not self.strategies_for("training"):
+            raise ValueError("held_out leaves no strategy to train on")
+        return self
 
 
 class VllmConfig(Section, frozen=True):
@@ -100,6 +122,9 @@ class DefenderConfig(Section, frozen=True):
 
 
 class LearnerConfig(Section, frozen=True):
+    method: Method = Method.SELF_PLAY
+    # Of PICL's consistency term, beside the supervised loss.
+    consistency_weight: float = Field(1.0, ge=0)
     clip: float = Field(0.2, gt=0)
     kl_weight: float = Field(0.01, ge=0)
     std_floor: float = Field(0.1, ge=0)
@@ -144,6 +169,17 @@ class Config(BaseSettings):
     learner: LearnerConfig = LearnerConfig()
     coordinator: CoordinatorConfig = CoordinatorConfig()
     api: ApiConfig = ApiConfig()
+
+    @field_validator("learner")
+    @classmethod
+    def _suit_defender(cls, given: LearnerConfig, info: ValidationInfo) -> LearnerConfig:
+        defender = info.data.get("defender")
+        if given.method is Method.BASE and defender and defender.kind == "compact":
+            raise ValueError(
+                'method "base" needs a pretrained model, and the compact defender has none; '
+                'choose another method, or set defender.kind to "vision"'
+            )
+        return given
 
     @field_validator("coordinator")
     @classmethod

@@ -60,8 +60,13 @@ class Endpoint(_Settings, frozen=True):
         return (input_tokens * self.input_price + output_tokens * self.output_price) / 1e6
 
 
+Purpose = Literal["training", "evaluation"]
+PURPOSES: tuple[Purpose, ...] = ("training", "evaluation")
+
+
 class AttackerEndpoint(Endpoint, frozen=True):
     weight: float = Field(1, gt=0)
+    only_for: Purpose | None = None
 
 
 class RoleSettings(_Settings, frozen=True):
@@ -96,15 +101,25 @@ class AttackerEndpoints(RoleSettings, frozen=True):
     endpoints: dict[str, AttackerEndpoint] = {}
     # Beside the endpoints' weights; 0 leaves the rule rewriter out.
     rules_weight: float = Field(1, ge=0)
+    rules_only_for: Purpose | None = None
 
     @property
     def by_name(self) -> dict[str, AttackerEndpoint]:
         return {f"attacker.{name}": self.endpoints[name] for name in sorted(self.endpoints)}
 
+    def endpoints_for(self, purpose: Purpose) -> dict[str, AttackerEndpoint]:
+        return {name: e for name, e in self.by_name.items() if e.only_for in (None, purpose)}
+
+    def rules_weight_for(self, purpose: Purpose) -> float:
+        return self.rules_weight if self.rules_only_for in (None, purpose) else 0
+
     @model_validator(mode="after")
     def _someone_attacks(self) -> Self:
         if not self.endpoints and not self.rules_weight:
             raise ValueError("rules_weight = 0 needs at least one of attacker.endpoints")
+        for purpose in PURPOSES:
+            if not self.endpoints_for(purpose) and not self.rules_weight_for(purpose):
+                raise ValueError(f"only_for and rules_only_for leave no attacker for {purpose}")
         return self
 
 

@@ -6,6 +6,16 @@ from enum import StrEnum
 from common.domain.policy import Policy
 
 
+class Method(StrEnum):
+    """What follows SFT. All but the first are baselines."""
+
+    SELF_PLAY = "self_play"  # attacks on the head, and GRPO
+    BASE = "base"  # no training, not even SFT
+    OFFLINE = "offline"  # attacks on the SFT version, and the supervised loss
+    PICL = "picl"  # attacks on the head, and the supervised loss with a consistency term
+    AUGMENTATION = "augmentation"  # random rewrites, and the supervised loss
+
+
 @dataclass(frozen=True, slots=True)
 class Lineage:
     """A `demo` lineage has seen the starter corpus alone."""
@@ -16,6 +26,9 @@ class Lineage:
     policy: Policy
     demo: bool
     starter_rows: bool
+    method: Method = Method.SELF_PLAY
+    # The ids of the strategies that none of its versions has been trained on.
+    held_out: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

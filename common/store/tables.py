@@ -58,6 +58,23 @@ examples = sa.Table(
     ),
 )
 
+# Rows whose label is confidently contradicted. No foreign key, so an import never waits on it.
+doubts = sa.Table(
+    "doubts",
+    metadata,
+    sa.Column("source_id", sa.BigInteger, primary_key=True, autoincrement=False),
+    _required("predicted", sa.Text),
+    _required("confidence", sa.Float),
+)
+
+# The labels of all examples up to the greatest `last_source_id` have been checked.
+label_checks = sa.Table(
+    "label_checks",
+    metadata,
+    sa.Column("last_source_id", sa.BigInteger, primary_key=True, autoincrement=False),
+    _created_at(),
+)
+
 lineages = sa.Table(
     "lineages",
     metadata,
@@ -67,6 +84,8 @@ lineages = sa.Table(
     _required("policy", JSONB),
     _flag("demo"),
     _flag("starter_rows"),
+    _required("method", sa.Text, server_default="self_play"),
+    _required("held_out", ARRAY(sa.Text), server_default="{}"),
     _created_at(),
 )
 

@@ -8,9 +8,11 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from common.config import Config
+from common.chat.settings import Purpose
+from common.config import AttackerConfig, Config
 from common.domain.lineage import Lineage, Phase, Run
 from common.domain.policy import BENIGN
+from common.domain.strategies import strategies_named
 from common.errors import PaspError
 from common.store import sources
 from common.store.attempts import forget_old_attempts
@@ -65,11 +67,17 @@ def start_run(db: Connection, config: Config, minutes: float, *, endless: bool) 
 
 
 def players(settings: dict[str, Any]) -> dict[str, str]:
-    """The names of a run's attacker and judge."""
-    attacker, judge = settings["attacker"], settings["judge"]["endpoint"]
-    models = sorted(endpoint["model"] for endpoint in attacker["endpoints"].values())
+    """The names of the attacker that evaluates a run, the one that trains it, and its judge."""
+    attacker, judge = AttackerConfig(**settings["attacker"]), settings["judge"]["endpoint"]
+
+    def name(purpose: Purpose, limit: str, strategies: tuple[str, ...]) -> str:
+        models = sorted(endpoint.model for endpoint in attacker.endpoints_for(purpose).values())
+        writers = " + ".join([*models, *(["rules"] if attacker.rules_weight_for(purpose) else [])])
+        return f"{writers} ({limit} {', '.join(sorted(strategies))})" if strategies else writers
+
     return {
-        "attacker": " + ".join([*models, *(["rules"] if attacker["rules_weight"] else [])]),
+        "attacker": name("evaluation", "only", attacker.evaluated),
+        "training_attacker": name("training", "without", attacker.held_out),
         "judge": judge["model"] if judge else "rules",
     }
 
@@ -114,7 +122,9 @@ def _wanted_lineage(db: Connection, config: Config) -> Lineage:
         )
     if untrained := [label for label in policy.labels if label not in counts]:
         log.warning("No rows train %s, so the model cannot give that label.", ", ".join(untrained))
-    return Lineage(0, config.defender.name, labels, policy, demo, config.starter_rows)
+    defender, method = config.defender.name, config.learner.method
+    held_out = tuple(sorted(strategies_named(config.attacker.held_out)))
+    return Lineage(0, defender, labels, policy, demo, config.starter_rows, method, held_out)
 
 
 def _difference(last: Lineage, wanted: Lineage) -> str | None:
@@ -122,6 +132,10 @@ def _difference(last: Lineage, wanted: Lineage) -> str | None:
         return "your own data takes the demo's place"
     if last.defender != wanted.defender:
         return f"the defender is now {wanted.defender}"
+    if last.method != wanted.method:
+        return f"the method is now {wanted.method}"
+    if last.held_out != wanted.held_out:
+        return "the held-out strategies have changed"
     if set(last.labels) != set(wanted.labels):
         return "the categories have changed"
     if last.starter_rows != wanted.starter_rows:
