@@ -73,6 +73,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("day", "run_id", "role", "endpoint", "model", "outcome"),
     )
     op.create_table(
+        "doubts",
+        sa.Column("source_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("predicted", sa.Text(), nullable=False),
+        sa.Column("confidence", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("source_id"),
+    )
+    op.create_table(
+        "label_checks",
+        sa.Column("last_source_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        _moment("created_at"),
+        sa.PrimaryKeyConstraint("last_source_id"),
+    )
+    op.create_table(
         "endpoint_calls",
         sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("endpoint", sa.Text(), nullable=False),
@@ -132,6 +145,8 @@ def upgrade() -> None:
         sa.Column("policy", JSONB(), nullable=False),
         sa.Column("demo", sa.Boolean(), server_default=sa.text("false"), nullable=False),
         sa.Column("starter_rows", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("method", sa.Text(), server_default="self_play", nullable=False),
+        sa.Column("held_out", ARRAY(sa.Text()), server_default="{}", nullable=False),
         _moment("created_at"),
         sa.PrimaryKeyConstraint("id"),
     )
