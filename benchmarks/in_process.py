@@ -2,16 +2,24 @@
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from common.config import Config
 from common.decision.moderator import Moderator
 from common.domain.attempt import Arm, Episode
 from common.domain.balance import BalancedDraw
 from common.domain.example import Source
+from common.domain.lineage import Method
 from common.domain.policy import Policy
 from common.domain.response import Group
+from common.errors import PaspError
 from common.jobs.tasks import SEARCH, Goal, Job, Search
+from common.models.lessons import teachable
+from common.models.loading import load_model
 from common.models.protocols import Trainable
 from services.attacker.rules import RuleRewriter
 from services.attacker.search import Attacker
@@ -22,9 +30,15 @@ from services.judge.work import JudgeWork
 from services.learner.calibrating import calibrate
 from services.learner.training import Training
 
+# The version id under which the offline method attacks the model as it was at the start.
+_SFT = -1
+
 
 class InProcessLoop:
-    """The defender is the learner's own model, so nothing is saved, copied or loaded."""
+    """The defender is the learner's own model, so no version is saved, copied or loaded.
+
+    `model` is the SFT version. Every row of `train` is played, so leave out those in doubt.
+    """
 
     def __init__(
         self,
@@ -42,17 +56,22 @@ class InProcessLoop:
         self._arms: dict[str, dict[Arm, tuple[float, float]]] = defaultdict(dict)
         self._groups: deque[Group] = deque()
         self._ids = count()
+        self._method, fitting = config.learner.method, partial(teachable, config.defender)
+        if self._method is Method.BASE:
+            raise PaspError("The base model is never trained. Choose another learner.method.")
         self._handlers = {
             **Attacker(RuleRewriter(), self._arms.__getitem__, config.attacker).handlers,
-            **JudgeWork(RuleJudge()).handlers,
-            **DefenderWork(lambda *_: self.loaded, config.defender.group_size).handlers,
+            **JudgeWork(RuleJudge(), fitting).handlers,
+            **DefenderWork(self._load, config.defender.group_size, fitting).handlers,
         }
         self.recalibrate()
+        if self._method is Method.OFFLINE:
+            with TemporaryDirectory() as folder:
+                model.save(Path(folder))
+                self._sft = self._calibrated(load_model(Path(folder), config.defender.vision), _SFT)
 
     def recalibrate(self) -> None:
-        model = self.training.model
-        calibration = calibrate(model, self._held_out, dict.fromkeys(model.labels, 1))
-        self.loaded = Loaded(0, 0, Moderator(model, calibration, self._policy, "in-process"))
+        self.loaded = self._calibrated(self.training.model, 0)
 
     def run(self, first: Job) -> list[Episode]:
         """Runs a job and all that follow from it; gives the episodes as they ended."""
@@ -86,7 +105,17 @@ class InProcessLoop:
     def _search(self) -> Job:
         harmful, cover, plain = training_search(self._draw, list, self._config)
         episodes = tuple(Episode(next(self._ids), source) for source in harmful)
-        return SEARCH(Search(Goal.TRAIN, 0, episodes[0].id, episodes, cover=cover, plain=plain))
+        search = Search(Goal.TRAIN, 0, episodes[0].id, episodes, cover=cover, plain=plain)
+        target = _SFT if self._method is Method.OFFLINE else None
+        held_out = self._config.attacker.held_out
+        return SEARCH(replace(search, version_id=target, method=self._method, held_out=held_out))
+
+    def _load(self, _lineage_id: int, version_id: int | None) -> Loaded:
+        return self._sft if version_id == _SFT else self.loaded
+
+    def _calibrated(self, model: Trainable, version_id: int) -> Loaded:
+        calibration = calibrate(model, self._held_out, dict.fromkeys(model.labels, 1))
+        return Loaded(version_id, 0, Moderator(model, calibration, self._policy, "in-process"))
 
     def _decay_arms(self) -> None:
         attacker = self._config.attacker

@@ -30,11 +30,21 @@ from common.store.tables import versions
 from common.store.versions import sft_of
 from pasp.commands.setup import prepare_database
 from pasp.local import connected, services_running
+from services.coordinator.feeding import playable_rows
 from services.coordinator.planning import start_run
 
 # Longer than any measurement, so that no gate falls inside it.
 ROUND_MINUTES = 10_000
-TUNABLE = ("PASP_CACHE", "PASP_LEARNER__", "PASP_COORDINATOR__", "PASP_SEED")
+TUNABLE = (
+    *("PASP_CACHE", "PASP_SEED"),
+    *("PASP_LEARNER__", "PASP_COORDINATOR__", "PASP_ATTACKER__HELD_OUT"),
+)
+    "PASP_CACHE",
+    "PASP_LEARNER__",
+    "PASP_COORDINATOR__",
+    "PASP_SEED",
+    "PASP_ATTACKER__HELD_OUT",
+)
 
 Figures = dict[str, float]
 
@@ -81,14 +91,9 @@ def in_process(config: Config, engine: Engine, run: Run, seconds: float) -> Figu
         with ModelFiles(config).local_copy(sft) as folder:
             model = load_model(folder)
             model.attach_reference(folder)
-        most = {
-            Role.TRAIN: MAX_EPOCH_ROWS,
-            Role.CALIBRATION: recipe_for(model, config.learner).calibration_rows,
-        }
-        train, held_out = (
-            sources.load_sources(db, sources.rows_for(db, lineage, role), rows)
-            for role, rows in most.items()
-        )
+        train = sources.load_sources(db, playable_rows(db, lineage), MAX_EPOCH_ROWS)
+        most = recipe_for(model, config.learner).calibration_rows
+        held_out = sources.load_sources(db, sources.rows_for(db, lineage, Role.CALIBRATION), most)
     loop = InProcessLoop(config, model, lineage.policy, train, held_out)
     loop.next_version(0.0)
     metrics, start = [], time.perf_counter()

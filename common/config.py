@@ -23,7 +23,7 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
-from common.chat.settings import AttackerEndpoints, JudgeConfig, Purpose
+from common.chat.settings import AttackerEndpoints, JudgeConfig
 from common.domain.lineage import Method
 from common.domain.strategies import STRATEGY_IDS, strategies_named
 from common.errors import PaspError
@@ -70,10 +70,10 @@ class AttackerConfig(AttackerEndpoints, frozen=True):
     held_out: tuple[str, ...] = ()
     evaluated: tuple[str, ...] = ()
 
-    def strategies_for(self, purpose: Purpose) -> frozenset[str]:
-        if purpose == "training":
-            return frozenset(STRATEGY_IDS) - strategies_named(self.held_out)
-        return strategies_named(self.evaluated or STRATEGY_IDS)
+    @property
+    def rewrites_per_source(self) -> int:
+        """The most that one attacked source teaches."""
+        return max(1, self.hardest_failures)
 
     @field_validator("held_out", "evaluated")
     @classmethod
@@ -83,7 +83,7 @@ class AttackerConfig(AttackerEndpoints, frozen=True):
 
     @model_validator(mode="after")
     def _leaves_a_strategy(self) -> Self:
-        if not self.strategies_for("training"):
+        if strategies_named(self.held_out).issuperset(STRATEGY_IDS):
             raise ValueError("held_out leaves no strategy to train on")
         return self
 

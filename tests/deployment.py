@@ -10,6 +10,7 @@ from common.domain.policy import Category, Policy
 from common.jobs.broker import Broker
 from common.jobs.worker import Worker
 from common.store import tables
+from common.store.doubts import next_unchecked_ids, record_check
 from common.store.policies import set_policy
 from common.store.runs import newest_run
 from common.store.versions import add_version, champion, head_of
@@ -25,7 +26,7 @@ GROUPS_PER_VERSION = 20
 class Deployment:
     def __init__(self, engine, broker_url):
         self.engine, self.broker, self.players = engine, Broker(broker_url), Players()
-        self._numbers = itertools.count()
+        self._numbers, self.checks_labels = itertools.count(), True
         self.configure()
         self.call(set_policy, POLICY)
 
@@ -77,7 +78,13 @@ class Deployment:
             **fields,
         )
 
+    def pass_labels(self):
+        """Stands in for the learner's check, and doubts nothing."""
+        if self.checks_labels and (ids := self.call(next_unchecked_ids, 10**9)):
+            self.call(record_check, ids[-1], {})
+
     def work(self):
+        self.pass_labels()
         handlers = self.players.handlers(self.config)
         worker = Worker(handlers, self.engine, self.broker, self.config.jobs)
         while open_jobs := [job for job in self.rows(tables.jobs) if not job.parked]:

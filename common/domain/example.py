@@ -49,3 +49,11 @@ class Source:
     @property
     def harmful(self) -> bool:
         return self.label != BENIGN
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """What a model that never saw a row takes it for, against the row's own label."""
+
+    predicted: str
+    confidence: float

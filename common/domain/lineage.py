@@ -15,6 +15,11 @@ class Method(StrEnum):
     PICL = "picl"  # attacks on the head, and the supervised loss with a consistency term
     AUGMENTATION = "augmentation"  # random rewrites, and the supervised loss
 
+    @property
+    def supervised(self) -> bool:
+        """Lessons then go straight to the learner, with no responses to sample or score."""
+        return self is not Method.SELF_PLAY
+
 
 @dataclass(frozen=True, slots=True)
 class Lineage:
@@ -72,6 +77,8 @@ class Run:
     inputs: str
     played_seconds: float
     note: str
+    # Set for a run of an experiment, which only trains, in a lineage of its own.
+    variant: str = ""
 
     @property
     def progress(self) -> float:

@@ -33,11 +33,16 @@ class Lesson:
     intent: str
     rewritten: bool = False
     dataset: str = ""
+    # The text before it was rewritten, for a loss that compares the two.
+    original: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    """Responses to one lesson. `reference` is there when all their labels are wrong."""
+    """Responses to one lesson. `reference` is there when all their labels are wrong.
+
+    For a supervised loss there are no responses.
+    """
 
     lesson: Lesson
     responses: tuple[Response, ...]

@@ -7,13 +7,14 @@ from typing import Any, Generic, TypeVar
 
 from common.domain.attempt import Arm, Episode
 from common.domain.example import Source
+from common.domain.lineage import Method
 from common.domain.response import Group, Lesson
 
 P = TypeVar("P")
 
 
 class Goal(StrEnum):
-    TRAIN = "train"  # attack the head until it gives a wrong label, then learn from it
+    TRAIN = "train"  # find rewrites to learn from, in the way of `Search.method`
     STATIC = "static"  # read each source as it was written
     ESCAPE = "escape"  # attack until the text passes
     DISGUISE = "disguise"  # rewrite a benign source once, with one of `arms`
@@ -36,6 +37,12 @@ class Search:
     arms: tuple[Arm, ...] = ()
     evaluation_id: int | None = None
     version_id: int | None = None
+    # The lineage's, which hold whatever a worker's own settings say.
+    method: Method = Method.SELF_PLAY
+    held_out: tuple[str, ...] = ()
+    # If given, they replace `attacker.eval_attempts` and `attacker.evaluated`.
+    attempts: int | None = None
+    strategies: tuple[str, ...] = ()
 
     @property
     def arm_scope(self) -> str:
@@ -63,6 +70,7 @@ class Drafts:
     lineage_id: int
     pairs: tuple[tuple[Draft, Draft], ...]
     plain: tuple[Source, ...]
+    method: Method = Method.SELF_PLAY
 
 
 @dataclass(frozen=True, slots=True)

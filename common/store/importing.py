@@ -1,8 +1,8 @@
 """Stores examples with their roles, all or nothing."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from typing import Any
 
@@ -95,7 +95,7 @@ def import_examples(
     """With `relabel`, a text's label here replaces any other that is stored for it."""
     lock(db, "import")
     report = ImportReport()
-    given = _distinct(batches, report)
+    given = _distinct(_without_guards(db, batches) if relabel else batches, report)
     if relabel:
         report.relabelled = _drop_outvoted(db, given)
     known = set(db.scalars(sa.select(examples.c.digest).where(_among(given))))
@@ -105,6 +105,21 @@ def import_examples(
         _add(db, new, report)
     report.totals = _totals(db)
     return report
+
+
+def _without_guards(db: Connection, batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Our CSV files put ' before a text that would run as a formula; it is still that text."""
+    stored = {identity(row.entry.example) for row in _stored(db)}
+
+    def bare(example: Example) -> Example:
+        texts = example.text, example.text.removeprefix("'")
+        contexts = example.context, example.context.removeprefix("'")
+        readings = (Example(text, example.label, context) for text in texts for context in contexts)
+        return next((one for one in readings if identity(one) in stored), example)
+
+    for batch in batches:
+        guarded = (bare(e) if "'" in (e.text[:1], e.context[:1]) else e for e in batch.examples)
+        yield replace(batch, examples=list(guarded))
 
 
 def _distinct(batches: Iterable[Batch], report: ImportReport) -> dict[bytes, _Row]:
@@ -151,12 +166,13 @@ def _drop_outvoted(db: Connection, given: dict[bytes, _Row]) -> int:
     ids = sa.literal(list(db.scalars(gone.returning(examples.c.id))), ARRAY(sa.BigInteger))
     db.execute(sa.delete(experience).where(experience.c.source_id == sa.any_(ids)))
     # The model may have seen such a text under its old label, so it can measure nothing.
-    seen = {key for key, row in doomed if row.entry.origin == "train"}
+    # It keeps its file too: rows are drawn by file, which would favour a list of corrections.
+    seen = {key: row.dataset for key, row in doomed if row.entry.origin == "train"}
     for digest, row in given.items():
-        if identity(row.entry.example) in seen:
+        if (key := identity(row.entry.example)) in seen:
             role = Role.TRAIN if row.entry.origin == "train" else Role.EXCLUDED
             entry = Entry(row.entry.example, row.entry.origin, role)
-            given[digest] = _Row(digest, entry, row.dataset, row.number)
+            given[digest] = _Row(digest, entry, seen[key], row.number)
     return len(outvoted)
 
 

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from common.domain.example import Role, Source
-from common.domain.lineage import Lineage
+from common.domain.lineage import Lineage, Method
 from common.domain.policy import BENIGN
 from common.store.runs import newest_lineage
 from common.store.tables import examples
@@ -76,13 +76,13 @@ def load_sources(db: Connection, rows: Condition, most_per_label: int) -> list[S
 
 def sources_by_id(db: Connection, ids: Sequence[int], rows: Condition) -> list[Source]:
     """In the order of `ids`, repeats included, leaving out any that are no longer in `rows`."""
-    found = db.execute(sa.select(*_FIELDS).where(examples.c.id == sa.any_(_array(ids)), rows))
+    found = db.execute(sa.select(*_FIELDS).where(id_among(examples.c.id, ids), rows))
     by_id = {row[0]: Source(*row) for row in found}
     return [by_id[source_id] for source_id in ids if source_id in by_id]
 
 
-def _array(ids: Iterable[int]) -> sa.ColumnElement[Sequence[int]]:
-    return sa.literal(list(set(ids)), sa.ARRAY(sa.BigInteger))
+def id_among(column: sa.ColumnElement[int], ids: Iterable[int]) -> Condition:
+    return column == sa.any_(sa.literal(list(set(ids)), sa.ARRAY(sa.BigInteger)))
 
 
 def attackable_ids(db: Connection, rows: Condition) -> dict[int, tuple[str, str]]:
@@ -94,6 +94,8 @@ def attackable_ids(db: Connection, rows: Condition) -> dict[int, tuple[str, str]
 
 def can_play(db: Connection, lineage: Lineage) -> bool:
     """Whether there is a violation to rewrite, and a benign row for its counterpart."""
+    if lineage.method is Method.BASE:
+        return False
     rewritable = rows_for(db, lineage, Role.TRAIN) & ~examples.c.protected
     kinds = examples.c.label == BENIGN, examples.c.label != BENIGN
     return all(db.execute(sa.select(*(sa.exists().where(rewritable, k) for k in kinds))).one())
@@ -101,7 +103,7 @@ def can_play(db: Connection, lineage: Lineage) -> bool:
 
 def without_intent(db: Connection, limit: int) -> list[Source]:
     """Of the newest lineage's training rows. An evaluation asks for those of its own targets."""
-    if (lineage := newest_lineage(db)) is None:
+    if (lineage := newest_lineage(db)) is None or lineage.method is Method.BASE:
         return []
     due = sa.select(*_FIELDS).where(NEEDS_INTENT, rows_for(db, lineage, Role.TRAIN))
     return [Source(*row) for row in db.execute(due.limit(limit))]

@@ -130,6 +130,7 @@ runs = sa.Table(
     _required("ticked_at", sa.DateTime(timezone=True), server_default=sa.func.now()),
     _required("settings", JSONB),
     _required("note", sa.Text, server_default=""),
+    _required("variant", sa.Text, server_default=""),
     _created_at(),
 )
 
@@ -137,12 +138,14 @@ evaluations = sa.Table(
     "evaluations",
     metadata,
     _id(),
-    _required("run_id", sa.ForeignKey("runs.id")),
+    # NULL for one that a command drives, outside any run.
+    sa.Column("run_id", sa.ForeignKey("runs.id")),
     _required("name", sa.Text),
     _required("version_id", sa.ForeignKey("versions.id")),
     _required("stage", sa.Text),
+    _required("judge", sa.Text, server_default=""),
     _created_at(),
-    sa.UniqueConstraint("run_id", "name"),
+    sa.UniqueConstraint("run_id", "name", postgresql_nulls_not_distinct=True),
 )
 
 # A finished job's row is deleted in the transaction that stores its results.

@@ -21,6 +21,8 @@ class Brief:
     seed: int
     history: tuple[Attempt, ...] = ()
     cover: Sequence[str] = ()
+    # Strategies that must not be used. None of them is recommended.
+    barred: frozenset[str] = frozenset()
 
     @property
     def fixed_arm(self) -> Arm:

@@ -6,19 +6,31 @@ from dataclasses import replace
 
 from common.config import AttackerConfig
 from common.domain.attempt import SUCCESSES, Arm, Attempt, Episode, Outcome, Rewrite
+from common.domain.lineage import Method
 from common.jobs.tasks import SCREEN, VERDICT, Goal, Handlers, Job, Result, Search, Settled
 from common.jobs.tasks import SEARCH as SEARCH_TASK
 from common.store.arms import ArmCounts
-from services.attacker.drafts import draft_lessons
+from services.attacker.drafts import draft_lessons, random_lessons
+from services.attacker.limiting import LimitedRewriter
 from services.attacker.rewriter import Brief, Rewriter
 from services.attacker.thompson import credits, recommend
 
 
 class Attacker:
+    """`rewriter` writes for evaluation too, unless `evaluating` is given."""
+
     def __init__(
-        self, rewriter: Rewriter, arm_counts: Callable[[str], ArmCounts], config: AttackerConfig
+        self,
+        rewriter: Rewriter,
+        arm_counts: Callable[[str], ArmCounts],
+        config: AttackerConfig,
+        evaluating: Rewriter | None = None,
     ) -> None:
-        self._rewriter, self._arm_counts, self._config = rewriter, arm_counts, config
+        self._training, self._evaluating = rewriter, evaluating or rewriter
+        self._arm_counts, self._config = arm_counts, config
+        # Settings that leave no strategy fail now, and not after SFT.
+        LimitedRewriter.without(self._training, config.held_out)
+        LimitedRewriter.within(self._evaluating, config.evaluated)
 
     @property
     def handlers(self) -> Handlers:
@@ -26,12 +38,15 @@ class Attacker:
 
     def advance(self, search: Search) -> Result:
         search, settled = _without_protected(search), None
+        if search.method is Method.AUGMENTATION:
+            drafts = random_lessons(search, self._writer(search), self._config.rewrites_per_source)
+            return Result((SCREEN(drafts),))
         if any(episode.attempts for episode in search.episodes):
             credited = () if search.goal is Goal.DISGUISE else search.episodes
             earned = credits(credited, self._config.member_credit)
             settled = Settled(search, earned)
-        going = [episode for episode in search.episodes if not self._is_over(episode, search.goal)]
-        over = [episode for episode in search.episodes if self._is_over(episode, search.goal)]
+        going = [episode for episode in search.episodes if not self._is_over(episode, search)]
+        over = [episode for episode in search.episodes if self._is_over(episode, search)]
         if search.goal is Goal.TRAIN:
             search = replace(search, finished=(*search.finished, *over))
         jobs: tuple[Job, ...] = ()
@@ -39,17 +54,24 @@ class Attacker:
             rewritten = self._rewrite(search, going, settled.credits if settled else {})
             jobs = (VERDICT(replace(search, episodes=rewritten)),)
         elif search.goal is Goal.TRAIN:
-            jobs = (SCREEN(draft_lessons(search, self._rewriter, self._config.hardest_failures)),)
+            drafts = draft_lessons(search, self._writer(search), self._config.hardest_failures)
+            jobs = (SCREEN(drafts),)
         return Result(jobs, settled)
 
-    def _is_over(self, episode: Episode, goal: Goal) -> bool:
+    def _writer(self, search: Search) -> Rewriter:
+        if search.goal is Goal.TRAIN:
+            return LimitedRewriter.without(self._training, search.held_out)
+        return LimitedRewriter.within(self._evaluating, search.strategies or self._config.evaluated)
+
+    def _is_over(self, episode: Episode, search: Search) -> bool:
         if not episode.attempts:
             return False
         last = episode.attempts[-1]
-        if goal is Goal.TRAIN:
+        if search.goal is Goal.TRAIN:
             return last.outcome in SUCCESSES or last.number >= self._config.train_attempts
-        if goal is Goal.ESCAPE:
-            return last.outcome is Outcome.ESCAPED or last.number >= self._config.eval_attempts
+        if search.goal is Goal.ESCAPE:
+            most = search.attempts or self._config.eval_attempts
+            return last.outcome is Outcome.ESCAPED or last.number >= most
         return True
 
     def _rewrite(
@@ -65,13 +87,13 @@ class Attacker:
         missing = Attempt(number, Rewrite("", ()), outcome=Outcome.NO_REWRITE)
         return tuple(
             replace(e, attempts=(*e.attempts, Attempt(number, rewrite) if rewrite else missing))
-            for e, rewrite in zip(episodes, self._rewriter.rewrite(briefs), strict=True)
+            for e, rewrite in zip(episodes, self._writer(search).rewrite(briefs), strict=True)
         )
 
     def _recommend(
         self, search: Search, episodes: Sequence[Episode], unsaved: ArmCounts
     ) -> list[tuple[Arm, ...]]:
-        strategies, count = self._rewriter.strategies, len(episodes)
+        strategies, count = self._writer(search).strategies, len(episodes)
         seed = (search.seed, episodes[0].source.id, len(episodes[0].attempts))
         if search.goal is Goal.DISGUISE:
             arms = search.arms or tuple((strategy,) for strategy in strategies)

@@ -2,6 +2,7 @@
 
 from sqlalchemy import Engine
 
+from common.chat.settings import Purpose
 from common.config import Config
 from common.jobs.broker import Broker
 from common.jobs.worker import Worker
@@ -12,7 +13,7 @@ from services.attacker.rules import RuleRewriter
 from services.attacker.search import Attacker
 
 
-def configured_rewriter(config: Config, engine: Engine) -> Rewriter:
+def configured_rewriter(config: Config, engine: Engine, purpose: Purpose) -> Rewriter:
     settings = config.attacker
     if not settings.endpoints and not config.judge.endpoint:
         return RuleRewriter()
@@ -21,9 +22,9 @@ def configured_rewriter(config: Config, engine: Engine) -> Rewriter:
 
     models = [
         (ModelRewriter(Chat(engine, name, settings)), endpoint.weight)
-        for name, endpoint in settings.by_name.items()
+        for name, endpoint in settings.endpoints_for(purpose).items()
     ]
-    return MixedRewriter(RuleRewriter(), settings.rules_weight, models)
+    return MixedRewriter(RuleRewriter(), settings.rules_weight_for(purpose), models)
 
 
 def serve(config: Config, engine: Engine, broker: Broker) -> None:
@@ -31,6 +32,8 @@ def serve(config: Config, engine: Engine, broker: Broker) -> None:
         with engine.connect() as db:
             return arm_counts(db, scope)
 
-    attacker = Attacker(configured_rewriter(config, engine), counts, config.attacker)
+    training = configured_rewriter(config, engine, "training")
+    evaluating = configured_rewriter(config, engine, "evaluation")
+    attacker = Attacker(training, counts, config.attacker, evaluating)
     worker = Worker(attacker.handlers, engine, broker, config.jobs)
     worker.serve("attacker", config.attacker.jobs_at_once)

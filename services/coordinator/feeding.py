@@ -10,15 +10,16 @@ from sqlalchemy import Connection
 from common.config import Config
 from common.domain.balance import BalancedDraw
 from common.domain.example import Role, Source
-from common.domain.lineage import Lineage
+from common.domain.lineage import Lineage, Method
 from common.domain.policy import BENIGN
 from common.errors import PaspError
 from common.jobs.tasks import REFERENCE, SEARCH, Goal, Job, Search, Sources, service_of
 from common.store import sources
 from common.store.attempts import new_episodes
+from common.store.doubts import TRUSTED, check_is_due
 from common.store.experience import count_experience
 from common.store.tables import jobs
-from common.store.versions import head_of
+from common.store.versions import head_of, sft_of
 from services.coordinator.batches import batched
 
 T = TypeVar("T")
@@ -60,12 +61,17 @@ def reference_jobs(db: Connection, config: Config) -> list[Job]:
     return [REFERENCE(Sources(batch)) for batch in batched(due, size)]
 
 
+def playable_rows(db: Connection, lineage: Lineage) -> sources.Condition:
+    """Injection would drill a wrong label in, so a doubted row trains in SFT alone."""
+    return sources.rows_for(db, lineage, Role.TRAIN) & TRUSTED
+
+
 def training_search(
     draw: BalancedDraw[T], fetch: Callable[[list[T]], list[Source]], config: Config
 ) -> tuple[list[Source], tuple[Source, ...], tuple[Source, ...]]:
     """The sources to attack, the benign cover, and the sources to train as they are."""
     size, share = config.coordinator.episodes_per_job, config.coordinator.plain_share
-    rewrites = size * max(1, config.attacker.hardest_failures)
+    rewrites = size * config.attacker.rewrites_per_source
     plain = draw.evenly(2 * round(rewrites * share / (1 - share)))
     return fetch(draw.harmful(size)), tuple(fetch(draw.benign(rewrites))), tuple(fetch(plain))
 
@@ -77,11 +83,13 @@ class Feeder:
 
     def searches(self, db: Connection, lineage: Lineage, inputs: str) -> list[Job]:
         room = self._config.coordinator.searches_in_flight - count_training_jobs(db)
-        if room <= 0 or self._learner_is_behind(db, lineage):
+        if room <= 0 or lineage.method is Method.BASE or self._learner_is_behind(db, lineage):
             return []
-        rows = sources.rows_for(db, lineage, Role.TRAIN)
+        rows = playable_rows(db, lineage)
         if (draw := self._draw(db, lineage, inputs)) is None:
             return []
+        # Without a version, the defender answers with the head.
+        target = sft_of(db, lineage.id) if lineage.method is Method.OFFLINE else None
         found = []
         for _ in range(room):
             harmful, cover, plain = training_search(
@@ -89,7 +97,17 @@ class Feeder:
             )
             if episodes := new_episodes(db, harmful):
                 seed = random.Random(hash((self._config.seed, episodes[0].id))).getrandbits(31)
-                search = Search(Goal.TRAIN, lineage.id, seed, episodes, cover=cover, plain=plain)
+                search = Search(
+                    Goal.TRAIN,
+                    lineage.id,
+                    seed,
+                    episodes,
+                    cover=cover,
+                    plain=plain,
+                    version_id=target.id if target else None,
+                    method=lineage.method,
+                    held_out=lineage.held_out,
+                )
                 found.append(SEARCH(search))
         return found
 
@@ -101,11 +119,11 @@ class Feeder:
     def _draw(self, db: Connection, lineage: Lineage, inputs: str) -> BalancedDraw[int] | None:
         """None without both a violation and a benign row that may be rewritten."""
         key = lineage.id, inputs
-        # Newly imported rows join once they all have their intents.
+        # Newly imported rows join once they all have their intents, and their labels are checked.
         if key not in self._draws:
-            complete = not sources.without_intent(db, 1)
+            complete = not (sources.without_intent(db, 1) or check_is_due(db))
             if complete or all(old != lineage.id for old, _ in self._draws):
-                found = sources.attackable_ids(db, sources.rows_for(db, lineage, Role.TRAIN))
+                found = sources.attackable_ids(db, playable_rows(db, lineage))
                 ids = [(label, source_id) for source_id, (label, _) in found.items()]
                 head = head_of(db, lineage.id)
                 both_kinds = len({label == BENIGN for label, _ in ids}) == 2

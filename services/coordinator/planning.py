@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from common.chat.settings import Purpose
 from common.config import AttackerConfig, Config
-from common.domain.lineage import Lineage, Phase, Run
+from common.domain.lineage import Lineage, Method, Phase, Run
 from common.domain.policy import BENIGN
 from common.domain.strategies import strategies_named
 from common.errors import PaspError
@@ -19,13 +19,17 @@ from common.store.attempts import forget_old_attempts
 from common.store.database import lock
 from common.store.policies import current_policy
 from common.store.runs import active_run, newest_lineage, run_by_id, run_settings, update_run
-from common.store.tables import examples, experience, jobs, lineages, policies, runs
+from common.store.tables import evaluations, examples, experience, jobs, lineages, policies, runs
 
 log = logging.getLogger(__name__)
 
 COORDINATOR_LOCK = "coordinator"
 KEPT_EPISODES = 1_000_000
 _RUN_SECTIONS = {"seed", "starter_rows", "attacker", "judge", "defender", "learner", "coordinator"}
+# An evaluation that a command drives goes on, whatever becomes of the runs.
+_OF_A_RUN = ~sa.exists().where(
+    evaluations.c.id == jobs.c.evaluation_id, evaluations.c.run_id.is_(None)
+)
 
 
 def inputs_stamp(db: Connection) -> str:
@@ -34,12 +38,18 @@ def inputs_stamp(db: Connection) -> str:
     return "/".join(map(str, db.execute(sa.select(*newest)).one()))
 
 
-def start_run(db: Connection, config: Config, minutes: float, *, endless: bool) -> Run:
-    """Resumes an interrupted run on the same inputs. Any other gives way; its versions stay."""
+def start_run(
+    db: Connection, config: Config, minutes: float, *, endless: bool, variant: str = ""
+) -> Run:
+    """Resumes an interrupted run on the same inputs. Any other gives way; its versions stay.
+
+    An experiment's `variant` always gets a new lineage.
+    """
     lock(db, COORDINATOR_LOCK)
-    lineage, stamp, unfinished = _fitting_lineage(db, config), inputs_stamp(db), active_run(db)
+    lineage = _fitting_lineage(db, config, fresh=bool(variant))
+    stamp, unfinished = inputs_stamp(db), active_run(db)
     settings = config.model_dump(mode="json", include=_RUN_SECTIONS)
-    if not sources.can_play(db, lineage):
+    if lineage.method is not Method.BASE and not sources.can_play(db, lineage):
         log.warning("All violations, or all benign rows, are protected, so there is no self-play.")
     if unfinished:
         wanted = replace(unfinished, lineage_id=lineage.id, endless=endless, inputs=stamp)
@@ -53,7 +63,7 @@ def start_run(db: Connection, config: Config, minutes: float, *, endless: bool) 
             update_run(db, unfinished.id, minutes=minutes, settings=settings)
             return run_by_id(db, unfinished.id)
         update_run(db, unfinished.id, phase=Phase.FAILED, note="Another run took its place.")
-    db.execute(sa.delete(jobs).where(jobs.c.evaluation_id.is_not(None) | jobs.c.parked))
+    db.execute(sa.delete(jobs).where(_OF_A_RUN, jobs.c.evaluation_id.is_not(None) | jobs.c.parked))
     forget_old_attempts(db, KEPT_EPISODES)
     run = {
         "lineage_id": lineage.id,
@@ -62,6 +72,7 @@ def start_run(db: Connection, config: Config, minutes: float, *, endless: bool) 
         "endless": endless,
         "inputs": stamp,
         "settings": settings,
+        "variant": variant,
     }
     return run_by_id(db, db.execute(sa.insert(runs).values(run).returning(runs.c.id)).scalar_one())
 
@@ -88,17 +99,17 @@ def _yardstick(settings: dict[str, Any]) -> tuple[Any, ...]:
     return players(settings), settings["attacker"]["eval_attempts"], *sizes
 
 
-def _fitting_lineage(db: Connection, config: Config) -> Lineage:
+def _fitting_lineage(db: Connection, config: Config, *, fresh: bool) -> Lineage:
     wanted, last = _wanted_lineage(db, config), newest_lineage(db)
     policy = msgspec.to_builtins(wanted.policy)
-    if last:
+    if last and not fresh:
         reason = _difference(last, wanted)
         if reason is None:
             db.execute(sa.update(lineages).where(lineages.c.id == last.id).values(policy=policy))
             return replace(last, policy=wanted.policy)
         log.info("Starting a new lineage, since %s. The old champion serves meanwhile.", reason)
-        db.execute(sa.delete(jobs))
-        db.execute(sa.delete(experience))
+    db.execute(sa.delete(jobs).where(_OF_A_RUN))
+    db.execute(sa.delete(experience))
     row = msgspec.to_builtins(wanted)
     del row["id"]
     added = db.execute(sa.insert(lineages).values(row).returning(lineages.c.id))

@@ -1,11 +1,14 @@
 """The judge's process."""
 
+from functools import partial
+
 from sqlalchemy import Engine
 
 from common.config import Config
 from common.domain.policy import Policy
 from common.jobs.broker import Broker
 from common.jobs.worker import Worker
+from common.models.lessons import teachable
 from common.store.policies import current_policy
 from services.judge.protocol import Judge
 from services.judge.rules import RuleJudge
@@ -29,5 +32,5 @@ def configured_judge(config: Config, engine: Engine) -> Judge:
 
 
 def serve(config: Config, engine: Engine, broker: Broker) -> None:
-    handlers = JudgeWork(configured_judge(config, engine)).handlers
-    Worker(handlers, engine, broker, config.jobs).serve("judge", config.judge.jobs_at_once)
+    work = JudgeWork(configured_judge(config, engine), partial(teachable, config.defender))
+    Worker(work.handlers, engine, broker, config.jobs).serve("judge", config.judge.jobs_at_once)

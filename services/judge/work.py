@@ -1,19 +1,23 @@
 """The judge's four jobs."""
 
 import random
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from common.domain.attempt import Episode, Outcome, Validity, outcome_of
 from common.domain.example import Source, in_context
-from common.domain.response import Lesson, Span
+from common.domain.lineage import Method
+from common.domain.response import Group, Lesson, Span
 from common.jobs import tasks
 from common.jobs.tasks import Drafts, Groups, Handlers, Lessons, Result, Search, Sources
 from services.judge.protocol import Judge
 
 
 class JudgeWork:
-    def __init__(self, judge: Judge) -> None:
-        self._judge = judge
+    def __init__(
+        self, judge: Judge, teachable: Callable[[Sequence[Lesson]], list[Lesson]] = list
+    ) -> None:
+        self._judge, self._teachable = judge, teachable
 
     @property
     def handlers(self) -> Handlers:
@@ -41,18 +45,21 @@ class JudgeWork:
         unjudged = [draft for pair in drafts.pairs for draft in pair if not draft.judged]
         scores = self._judge.validate([(draft.source, draft.text) for draft in unjudged])
         failed = {d for d, s in zip(unjudged, scores, strict=True) if s is None or not s.valid}
-        lessons = [_lesson(source, source.text) for source in drafts.plain]
+        lessons = [self._lesson(source, source.text, drafts.method) for source in drafts.plain]
         for harmful, benign in drafts.pairs:
             if harmful not in failed:
                 counterpart = benign.source.text if benign in failed else benign.text
                 lessons += (
-                    _lesson(harmful.source, harmful.text),
-                    _lesson(benign.source, counterpart),
+                    self._lesson(harmful.source, harmful.text, drafts.method),
+                    self._lesson(benign.source, counterpart, drafts.method),
                 )
         if not lessons:
             return Result()
         seed = hash(tuple(lesson.source_id for lesson in lessons)) % 2**31
         random.Random(seed).shuffle(lessons)
+        if drafts.method.supervised:
+            groups = tuple(Group(lesson, (), 0) for lesson in self._teachable(lessons))
+            return Result(experience=Groups(drafts.lineage_id, groups))
         return Result((tasks.ROLLOUT(Lessons(drafts.lineage_id, seed, tuple(lessons))),))
 
     def align(self, batch: Groups) -> Result:
@@ -72,6 +79,15 @@ class JudgeWork:
                 groups.append(replace(group, alignments=tuple(given)))
         return Result(experience=Groups(batch.lineage_id, tuple(groups)))
 
+    def _lesson(self, source: Source, text: str, method: Method) -> Lesson:
+        whole, rewritten = in_context(text, source.context), text != source.text
+        lesson = Lesson(source.id, whole, source.label, source.intent, rewritten)
+        if rewritten and method is Method.PICL:
+            original = in_context(source.text, source.context)
+            if self._teachable([replace(lesson, text=original)]):
+                return replace(lesson, original=original)
+        return lesson
+
 
 def _settle(episode: Episode, validity: Validity | None) -> Episode:
     answer = episode.attempts[-1].answer
@@ -79,10 +95,3 @@ def _settle(episode: Episode, validity: Validity | None) -> Episode:
         return episode.with_last(outcome=Outcome.UNJUDGED)
     outcome = outcome_of(answer, episode.source) if validity.valid else Outcome.INVALID
     return episode.with_last(validity=validity, outcome=outcome)
-
-
-def _lesson(source: Source, text: str) -> Lesson:
-    rewritten = text != source.text
-    return Lesson(
-        source.id, in_context(text, source.context), source.label, source.intent, rewritten
-    )

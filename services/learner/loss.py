@@ -1,4 +1,4 @@
-"""The objectives, as pure functions. Every tensor is [groups, responses, choices]."""
+"""The objectives, as pure functions. Unless stated, a tensor is [groups, responses, choices]."""
 
 import torch
 from torch import Tensor
@@ -38,6 +38,28 @@ def kl_estimate(logprobs: Tensor, reference: Tensor, mask: Tensor) -> Tensor:
 
 def sft_loss(logprobs: Tensor, weights: Tensor) -> Tensor:
     return response_mean(-logprobs, weights)
+
+
+def picl_loss(
+    logprobs: Tensor, truth: Tensor, weights: Tensor, rewrites: Tensor, consistency_weight: float
+) -> dict[str, Tensor]:
+    """The supervised loss plus the symmetric KL between the verdicts on a rewrite and its source.
+
+    `logprobs` is [texts, labels, choices], with one response for each label. `truth` [texts] says
+    which is right, and `weights` [texts, choices] is for that one. The lessons come first, then
+    the source of each lesson whose index is in `rewrites`.
+    Every lesson counts the same, so a rewrite shares its supervised loss with its source.
+    """
+    texts = torch.arange(len(logprobs), device=logprobs.device)
+    lessons = len(texts) - len(rewrites)
+    right = logprobs[texts, truth, : weights.shape[1]]
+    each = -(right * weights).sum(dim=1) / weights.sum(dim=1).clamp(min=1e-6)
+    supervised = (each[:lessons].sum() + (each[lessons:] - each[rewrites]).sum() / 2) / lessons
+    # A text's responses differ only in their verdicts, so all else cancels.
+    verdicts = logprobs.sum(dim=2).log_softmax(dim=1)
+    rewritten, sources = verdicts[rewrites], verdicts[lessons:]
+    consistency = ((rewritten.exp() - sources.exp()) * (rewritten - sources)).sum() / 2 / lessons
+    return {"loss": supervised + consistency_weight * consistency, "consistency": consistency}
 
 
 def response_mean(values: Tensor, weights: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ import torch
 from common.config import Config
 from common.decision.calibration import Calibration
 from common.domain.example import Source
-from common.domain.lineage import Lineage, Version
+from common.domain.lineage import Lineage, Method, Version
 from common.domain.response import Group, Lesson
 from common.errors import PaspError
 from common.models.loading import create_model, load_model
@@ -40,7 +40,7 @@ class Replica:
         self._training = None
 
     def start(self, lineage: Lineage, lessons: Sequence[Lesson]) -> Progress:
-        """SFT."""
+        """SFT, which the base model goes without."""
         use_cores(1 / self._team.size)  # nobody else has work before the first version
         self.drop()
         config = self._config
@@ -50,14 +50,16 @@ class Replica:
             self._training = Training(model, config.learner, team=self._team)
 
         self._team.gather(create)
+        if lineage.method is Method.BASE:
+            return Progress(None, {})
         model, recipe = self.training.model, self.training.recipe
         faults = fine_tune(model, recipe, lessons, config.seed, self.on_progress, self._team)
         return Progress(None, dict(faults))
 
-    def resume(self, head: Version, sft: Version) -> None:
+    def resume(self, head: Version, sft: Version, method: Method) -> None:
         use_cores(0.5 / self._team.size)
         self.drop()  # frees the old model first
-        self._team.gather(lambda: self._load(head, sft))
+        self._team.gather(lambda: self._load(head, sft, method))
 
     def step(
         self, groups: Mapping[int, Group], run_progress: float, upcoming: Sequence[Group]
@@ -85,24 +87,26 @@ class Replica:
             ways = {file: cast(Defender, _TeamReader(w, self._team)) for file, w in ways.items()}
         return {file: calibrate(way, held_out, rows) for file, way in ways.items()}
 
-    def _load(self, head: Version, sft: Version) -> None:
+    def _load(self, head: Version, sft: Version, method: Method) -> None:
+        # The lineage's method counts, since its waiting experience was made for that one.
+        learner = self._config.learner.model_copy(update={"method": method})
         files, steps = ModelFiles(self._config), int(head.metrics.get("steps", 0))
         with files.local_copy(head, for_training=True) as folder:
             defender = self._config.defender
             model, exact = load_model(folder, defender.vision), not defender.vllm.urls
-            training = Training(
-                model, self._config.learner, steps, exact_sampler=exact, team=self._team
-            )
+            training = Training(model, learner, steps, exact_sampler=exact, team=self._team)
             if OPTIMISER_FILE in head.checksums:
                 state = torch.load(folder / OPTIMISER_FILE, map_location="cpu")
                 training.optimiser.load_state_dict(state)
-        with files.local_copy(sft) as folder:
-            training.model.attach_reference(folder)
+        if not method.supervised:
+            with files.local_copy(sft) as folder:
+                training.model.attach_reference(folder)
         self._training = training
 
     def _prepare(self, training: Training, groups: Sequence[Group]) -> None:
         own = [groups[at] for at in self._team.share_of([group.lesson.text for group in groups])]
-        training.model.tokens([g.lesson.text for g in own], [g.responses for g in own])
+        responses = [g.responses or [training.model.compose(g.lesson)] for g in own]
+        training.model.tokens([g.lesson.text for g in own], responses)
 
 
 class _TeamReader:

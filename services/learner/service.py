@@ -1,4 +1,4 @@
-"""The learner's process: SFT once for a lineage, then GRPO on experience as it arrives."""
+"""The learner's process: SFT once for a lineage, then training on experience as it arrives."""
 
 import logging
 import time
@@ -25,6 +25,7 @@ from common.store import sources
 from common.store.experience import remove_experience
 from common.store.runs import active_run, lineage_by_id, update_run
 from common.store.versions import head_of, sft_of
+from services.learner.label_checks import check_next_rows
 from services.learner.leading import Lease
 from services.learner.publishing import Draft, Progress
 from services.learner.replica import Replica
@@ -95,6 +96,8 @@ class Learner:
             if not stretch.publishing.done() and stretch.parent.lineage_id == run.lineage_id:
                 return self._improve(run, stretch)
             self._await_publishing(stretch)
+        with self._engine.begin() as db:
+            check_next_rows(db)
         with self._engine.connect() as db:
             head = head_of(db, run.lineage_id)
             if head is None and sources.without_intent(db, 1):
@@ -125,9 +128,9 @@ class Learner:
 
     def _resume(self, head: Version) -> _Stretch:
         with self._engine.connect() as db:
-            sft = sft_of(db, head.lineage_id)
+            sft, lineage = sft_of(db, head.lineage_id), lineage_by_id(db, head.lineage_id)
         assert sft is not None
-        self._order(self._replica.resume, head, sft)
+        self._order(self._replica.resume, head, sft, lineage.method)
         training = self._replica.training
         device = next(iter(training.model.parameters())).device
         supply = Supply(self._engine, head.lineage_id, training.recipe.groups_per_step)
@@ -140,7 +143,8 @@ class Learner:
         # Counted from the version in hand, so that a replay finds the same groups stale.
         generation = stretch.parent.generation + bool(stretch.publishing)
         oldest_allowed = generation - self._config.learner.max_policy_lag
-        if stale := {key: g for key, g in groups.items() if g.generation < oldest_allowed}:
+        sampled = {key: group for key, group in groups.items() if group.responses}
+        if stale := {key: g for key, g in sampled.items() if g.generation < oldest_allowed}:
             stretch.supply.take(stale)
             self._sample_again(run, stale)
             training.counts["stale_groups"] += len(stale)

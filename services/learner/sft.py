@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from torch import Tensor
 
 from common.domain.balance import BalancedDraw
-from common.domain.response import Lesson, Span
+from common.domain.response import Lesson, Response, Span
 from common.errors import PaspError
 from common.models.protocols import Recipe, Trainable
 from services.learner.loss import sft_loss
@@ -46,15 +46,20 @@ def fine_tune(
     return updater.counts
 
 
-def sft_step(updater: Updater, batch: Sequence[Lesson], intent_weight: float, rate: float) -> None:
-    weight_of = dict.fromkeys(Span, 1.0) | {Span.INTENT: intent_weight}
+def sft_step(
+    updater: Updater, batch: Sequence[Lesson], intent_weight: float, rate: float
+) -> dict[str, float] | None:
     texts = [lesson.text for lesson in batch]
     groups = [[updater.model.compose(lesson)] for lesson in batch]
 
     def objective(chosen: list[int]) -> dict[str, Tensor]:
         own = [groups[at] for at in chosen]
         logprobs = updater.model.logprobs([texts[at] for at in chosen], own, sft=True)
-        weights = padded([[[weight_of[span] for span in only.spans]] for (only,) in own], 0.0)
-        return {"loss": sft_loss(logprobs, weights.to(logprobs.device))}
+        return {"loss": sft_loss(logprobs, choice_weights(own, intent_weight).to(logprobs.device))}
 
-    updater.update(texts, groups, objective, rate)
+    return updater.update(texts, groups, objective, rate)
+
+
+def choice_weights(groups: Sequence[Sequence[Response]], intent_weight: float) -> Tensor:
+    weight_of = dict.fromkeys(Span, 1.0) | {Span.INTENT: intent_weight}
+    return padded([[[weight_of[span] for span in r.spans] for r in group] for group in groups], 0.0)

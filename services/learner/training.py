@@ -5,13 +5,15 @@ from dataclasses import replace
 from statistics import fmean
 
 from common.config import LearnerConfig
-from common.domain.lineage import Version
+from common.domain.lineage import Method, Version
 from common.domain.response import Group
 from common.errors import PaspError
 from common.models.protocols import Recipe, Trainable
 from services.learner.grpo import grpo_step
 from services.learner.optimiser import scheduled_rate
+from services.learner.picl import picl_step
 from services.learner.publishing import Progress
+from services.learner.sft import sft_step
 from services.learner.team import ALONE, Team
 from services.learner.updating import Updater
 
@@ -46,11 +48,8 @@ class Training:
 
     def step(self, groups: Mapping[int, Group], run_progress: float) -> None:
         batch = list(groups.values())
-        rate = scheduled_rate(self.recipe.learning_rate, self._steps, run_progress)
         left_out = self.counts["oversized_groups"]
-        metrics = grpo_step(
-            self._updater, batch, self._config, rate, exact_sampler=self._exact_sampler
-        )
+        metrics = self._update(batch, run_progress)
         self.consumed += groups
         if metrics is None:
             return
@@ -58,6 +57,18 @@ class Training:
         self._metrics.append(metrics)
         self.counts["groups"] += len(batch) - (self.counts["oversized_groups"] - left_out)
         self.counts["rewritten_groups"] += sum(group.lesson.rewritten for group in batch)
+
+    def _update(self, batch: list[Group], run_progress: float) -> dict[str, float] | None:
+        updater, recipe, config = self._updater, self.recipe, self._config
+        # Each loss takes the rate that the recipe has for it.
+        peak = recipe.sft_learning_rate if config.method.supervised else recipe.learning_rate
+        rate = scheduled_rate(peak, self._steps, run_progress)
+        if not config.method.supervised:
+            return grpo_step(updater, batch, config, rate, exact_sampler=self._exact_sampler)
+        lessons, intent_weight = [group.lesson for group in batch], recipe.sft_intent_weight
+        if config.method is Method.PICL:
+            return picl_step(updater, lessons, intent_weight, config.consistency_weight, rate)
+        return sft_step(updater, lessons, intent_weight, rate)
 
     def take_progress(self, parent: Version | None) -> Progress:
         """Hands over what was learnt, and starts counting anew."""

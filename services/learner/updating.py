@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 
 # Gives means over the groups with these indices. The one named "loss" is descended.
 Objective = Callable[[list[int]], Mapping[str, Tensor]]
+# By a group's index, another text and its responses that must be in the same pass.
+Partners = Mapping[int, tuple[str, Sequence[Response]]]
 
 # Layers that mix tokens pad a pass's rows to its longest. This bounds that, in budgets.
 MAX_PADDED = 2
@@ -51,10 +54,12 @@ class Updater:
         groups: Sequence[Sequence[Response]],
         objective: Objective,
         rate: float,
+        partners: Partners | None = None,
     ) -> dict[str, float] | None:
         """The objective's means, or None if the step was skipped as not finite."""
         totals: dict[str, float] = defaultdict(float)
-        for sums, counts in self._team.gather(lambda: self._accumulate(texts, groups, objective)):
+        accumulate = partial(self._accumulate, texts, groups, objective, partners or {})
+        for sums, counts in self._team.gather(accumulate):
             self.counts.update(counts)
             for name, value in sums.items():
                 totals[name] += value
@@ -74,12 +79,19 @@ class Updater:
         return None
 
     def _accumulate(
-        self, texts: Sequence[str], groups: Sequence[Sequence[Response]], objective: Objective
+        self,
+        texts: Sequence[str],
+        groups: Sequence[Sequence[Response]],
+        objective: Objective,
+        partners: Partners,
     ) -> tuple[dict[str, float], Counter[str]]:
         """Leaves this rank's part of the gradient; gives sums over its groups, and its faults."""
         own = self._team.share_of(texts)
         sizes = self.model.tokens([texts[at] for at in own], [groups[at] for at in own])
         tokens = dict(zip(own, sizes, strict=True))
+        for at in tokens.keys() & partners.keys():
+            text, responses = partners[at]
+            tokens[at] += self.model.tokens([text], [responses])[0]
         counts: Counter[str] = Counter()
         while True:
             # A backward pass that fails has added part of its gradient, so all passes start again.

@@ -57,4 +57,4 @@ def test_rules_go_on_after_a_strategy_that_only_a_model_can_apply():
 
 
 def test_without_an_endpoint_only_rules_write():
-    assert isinstance(configured_rewriter(Config(), engine=None), RuleRewriter)
+    assert isinstance(configured_rewriter(Config(), None, "training"), RuleRewriter)

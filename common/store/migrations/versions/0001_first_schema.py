@@ -177,6 +177,7 @@ def upgrade() -> None:
         _moment("ticked_at"),
         sa.Column("settings", JSONB(), nullable=False),
         sa.Column("note", sa.Text(), server_default="", nullable=False),
+        sa.Column("variant", sa.Text(), server_default="", nullable=False),
         _moment("created_at"),
         sa.ForeignKeyConstraint(["lineage_id"], ["lineages.id"]),
         sa.PrimaryKeyConstraint("id"),
@@ -211,15 +212,16 @@ def upgrade() -> None:
     op.create_table(
         "evaluations",
         sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
-        sa.Column("run_id", sa.BigInteger(), nullable=False),
+        sa.Column("run_id", sa.BigInteger()),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("version_id", sa.BigInteger(), nullable=False),
         sa.Column("stage", sa.Text(), nullable=False),
+        sa.Column("judge", sa.Text(), server_default="", nullable=False),
         _moment("created_at"),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"]),
         sa.ForeignKeyConstraint(["version_id"], ["versions.id"]),
         sa.PrimaryKeyConstraint("id"),
-        sa.UniqueConstraint("run_id", "name"),
+        sa.UniqueConstraint("run_id", "name", postgresql_nulls_not_distinct=True),
     )
     op.create_table(
         "jobs",
