@@ -39,12 +39,6 @@ TUNABLE = (
     *("PASP_CACHE", "PASP_SEED"),
     *("PASP_LEARNER__", "PASP_COORDINATOR__", "PASP_ATTACKER__HELD_OUT"),
 )
-    "PASP_CACHE",
-    "PASP_LEARNER__",
-    "PASP_COORDINATOR__",
-    "PASP_SEED",
-    "PASP_ATTACKER__HELD_OUT",
-)
 
 Figures = dict[str, float]
 

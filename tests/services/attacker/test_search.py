@@ -103,3 +103,7 @@ def test_a_protected_source_reaches_no_rewriter_and_no_judge():
     assert {source.id for source in played.seen} == {1, 100}
     assert {group.lesson.source_id for group in played.groups} == {1, 100}
     assert all(brief.cover == ["benign"] for brief in played.briefs)
+
+
+def test_an_evaluation_may_set_its_own_number_of_attempts():
+    assert Played(fraud("fraud"), goal=Goal.ESCAPE, attempts=3).outcomes == ["held"] * 3

@@ -18,10 +18,12 @@ from safetensors.torch import load_file
 from common.config import Config
 from common.decision.calibration import CALIBRATION_FILE
 from common.domain.lineage import Phase, Version
+from common.domain.response import Group
 from common.jobs.broker import Broker
 from common.models.loading import load_model
 from common.store import tables
 from common.store.database import all_as
+from common.store.doubts import check_is_due
 from common.store.experience import add_experience, count_experience
 from common.store.model_files import OPTIMISER_FILE, ModelFiles
 from common.store.runs import newest_run, update_run
@@ -300,3 +302,26 @@ def test_two_processes_under_torchrun_give_the_updates_of_one(
     assert gap(stage.weights(together[0]), stage.weights(stage.versions[0])) < 1e-5
     fitted = [stage.calibration(version) for version in (together[0], stage.versions[0])]
     assert fitted[0] == pytest.approx(fitted[1], abs=1e-2)
+
+
+@pytest.mark.parametrize("method", ["offline", "picl"])
+def test_a_supervised_lineage_trains_on_bare_lessons_of_any_age(stage, method):
+    stage.execute(sa.update(tables.lineages).values(method=method))
+    stage.learner().tick()
+    stage.add([Group(replace(x, original="原文"), (), -9) for x in (LESSONS * 2)[:6]])
+    stage.work(stage.learner())
+    sft, version = stage.versions
+    assert (version.groups, stage.waiting) == (6, 0) and "kl" not in version.metrics
+    assert ("consistency" in version.metrics) == (method == "picl")
+    assert not stage.weights(version).equal(stage.weights(sft))
+
+
+def test_the_base_method_publishes_the_model_untrained(stage):
+    stage.execute(sa.update(tables.lineages).values(method="base"))
+    stage.execute(sa.update(tables.examples).values(intent=None))
+    stage.learner().tick()
+    (version,) = stage.versions
+    weights = load_file(stage.file(version, "adapter_model.safetensors"))
+    assert flat(weight for name, weight in weights.items() if "lora_B" in name).abs().max() == 0
+    with stage.engine.connect() as db:
+        assert not check_is_due(db)
