@@ -60,8 +60,8 @@ class Training:
 
     def _update(self, batch: list[Group], run_progress: float) -> dict[str, float] | None:
         updater, recipe, config = self._updater, self.recipe, self._config
-        # Each loss takes the rate that the recipe has for it.
-        peak = recipe.sft_learning_rate if config.method.supervised else recipe.learning_rate
+        # A baseline gets the higher of the recipe's rates; the lower one would hold it back.
+        peak = max(recipe.learning_rate, recipe.sft_learning_rate * config.method.supervised)
         rate = scheduled_rate(peak, self._steps, run_progress)
         if not config.method.supervised:
             return grpo_step(updater, batch, config, rate, exact_sampler=self._exact_sampler)
