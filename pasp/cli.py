@@ -8,13 +8,20 @@ import typer
 
 from common.errors import PaspError
 from pasp.commands import (
+    agreement,
+    audit,
+    brands,
     doctor,
+    doubts,
+    eval_,
+    experiment,
     export,
     import_,
     init,
     lists,
     moderate,
     policy,
+    retained,
     run,
     serve,
     setup,
@@ -39,7 +46,14 @@ app.command("export")(export.export)
 app.command("views")(views.views)
 app.command("init")(init.init)
 app.command("import")(import_.import_)
+app.command("doubts")(doubts.doubts)
 app.command("synthesize")(synthesize.synthesize)
+app.command("eval")(eval_.eval_)
+app.command("experiment")(experiment.experiment)
+app.add_typer(agreement.agreement, name="agreement")
+app.command("audit")(audit.audit)
+app.command("brands")(brands.brands)
+app.command("retained")(retained.retained)
 app.command("up")(stack.up)
 app.command("down")(stack.down)
 app.command("status")(status.status)

@@ -1,7 +1,6 @@
 """`pasp run`"""
 
 import logging
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +13,11 @@ log = logging.getLogger(__name__)
 
 DEFAULT_MINUTES = 1.5
 MAX_MINUTES = 10**6
+
+
+def check_minutes(minutes: float) -> None:
+    if not 0 <= minutes <= MAX_MINUTES:
+        raise PaspError(f"--minutes is {minutes}. Give a number from 0 to {MAX_MINUTES:,}.")
 
 
 def run(
@@ -43,15 +47,14 @@ def run(
     from common.readers.roles import Origin
     from common.store.importing import Batch, import_examples
     from common.store.policies import current_policy, set_policy
-    from common.store.scratch import remove_abandoned
     from pasp.commands.setup import prepare_database
     from pasp.local import connected, services_running
-    from pasp.reporting.progress import follow
+    from pasp.reporting.document import prepare_folder
+    from pasp.reporting.progress import follow, resumable
     from pasp.reporting.writing import summary, write_report
     from services.coordinator.planning import start_run
 
-    if not 0 <= minutes <= MAX_MINUTES:
-        raise PaspError(f"--minutes is {minutes}. Give a number from 0 to {MAX_MINUTES:,}.")
+    check_minutes(minutes)
     files: list[tuple[Path, Origin]] = [(path, "train") for path in data or []]
     files += [(path, "eval") for path in evaluation or []]
     for path, _ in files:
@@ -69,18 +72,10 @@ def run(
             notices = import_examples(db, batches).notices() if batches else []
             started = start_run(db, config, minutes, endless=False)
             folder = report or home_dir() / "report"
-            folder.mkdir(parents=True, exist_ok=True)
-            if not os.access(folder, os.W_OK):
-                raise PaspError(f"{folder} is not writable. Give another folder as --report.")
+            prepare_folder(folder)
         for notice in notices:  # only now, since an error above takes the import back
             log.info("%s", notice)
         remember_policy(policy)
-        try:
-            with services_running(config, endless=False) as services:
-                follow(engine, started.id, services.check)
-        except KeyboardInterrupt:
-            log.info("Stopped. Run the same command again to resume.")
-            raise
-        finally:
-            remove_abandoned()
+        with resumable(), services_running(config, endless=False) as services:
+            follow(engine, started.id, services.check)
         typer.echo(summary(write_report(engine, started.id, folder), folder))

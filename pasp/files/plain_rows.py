@@ -1,23 +1,54 @@
-"""A short table of texts as CSV or XLSX, in which none becomes a formula."""
+"""A short table as CSV, XLSX or JSON Lines, in which no text becomes a formula."""
 
 import csv
 import io
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
+import msgspec
 import xlsxwriter
 
+from common.errors import PaspError
+from pasp.files.moderating import _opened
 from pasp.files.writers import _defused, _write_cells
 
 COLUMN_WIDTH = 50
 
+Rows = Sequence[Sequence[Any]]
 
-def as_csv(rows: Sequence[Sequence[str]]) -> bytes:
+
+def check_output(output: Path, endings: Sequence[str] = (".csv", ".xlsx", ".jsonl")) -> None:
+    if output.suffix.lower() not in endings:
+        raise PaspError(f"Cannot tell a format from {output}. End it in {' or '.join(endings)}.")
+    if not output.parent.is_dir():
+        raise PaspError(f"Cannot write {output}. Name a file in a folder that exists.")
+    if output.exists():
+        raise PaspError(f"{output} exists, and may hold someone's edits. Give another name.")
+
+
+def write_rows(output: Path | None, header: Sequence[str], rows: Rows) -> None:
+    """Without an `output`, JSON Lines go to standard output."""
+    if output:
+        check_output(output)
+    if output is None or output.suffix.lower() == ".jsonl":
+        objects = [dict(zip(header, row, strict=True)) for row in rows]
+        content = msgspec.json.Encoder().encode_lines(objects)
+    elif output.suffix.lower() == ".csv":
+        content = _as_csv([header, *rows])
+    else:
+        content = _as_xlsx([header, *rows], str(output))
+    with _opened(output) as file:
+        file.write(content)
+
+
+def _as_csv(rows: Rows) -> bytes:
     text = io.StringIO(newline="")
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(_defused, cells) for cells in rows)
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_defused, row) for row in rows)
     return text.getvalue().encode("utf-8-sig")
 
 
-def as_xlsx(rows: Sequence[Sequence[str]], name: str) -> bytes:
+def _as_xlsx(rows: Rows, name: str) -> bytes:
     """Lines wrap, since people are to read the texts with their layout."""
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
@@ -25,7 +56,8 @@ def as_xlsx(rows: Sequence[Sequence[str]], name: str) -> bytes:
         sheet.freeze_panes(1, 0)
         wrapped = workbook.add_format({"text_wrap": True, "valign": "top"})
         for at, column in enumerate(zip(*rows, strict=True)):
-            sheet.set_column(at, at, min(COLUMN_WIDTH, 2 + max(map(len, column))), wrapped)
+            widest = max(len(str(cell)) for cell in column)
+            sheet.set_column(at, at, min(COLUMN_WIDTH, 2 * widest + 2), wrapped)
         for at, cells in enumerate(rows):
             _write_cells(sheet, at, list(cells), name, at + 1)
     return content.getvalue()

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,6 +21,8 @@ from pasp.local.signals import interruptible, uninterrupted
 log = logging.getLogger(__name__)
 
 SERVICES = ("attacker", "judge", "defender", "learner", "coordinator")
+# Those that an evaluation needs. The others would go on with an interrupted run.
+PLAYERS = SERVICES[:3]
 SINGLE_THREADED = ("attacker", "judge", "coordinator")
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -66,7 +68,8 @@ class _Worker:
 class Supervisor:
     """Starts what is missing. Workers of another launcher are left to it while it lives."""
 
-    def __init__(self, config: Config, endless: bool) -> None:
+    def __init__(self, config: Config, endless: bool, services: Sequence[str] = SERVICES) -> None:
+        self._services = services
         self._urls = {
             server: url.get_secret_value()
             for server in SERVERS
@@ -89,7 +92,7 @@ class Supervisor:
             for service, worker in list(self._workers.items()):
                 if worker.process.returncode is not None:
                     self._bury(service)
-            for service in SERVICES:
+            for service in self._services:
                 if service not in self._workers and not processes.is_running(service):
                     with uninterrupted():
                         self._workers[service] = _Worker(service, self._environment)
@@ -128,10 +131,12 @@ class Supervisor:
 
 
 @contextmanager
-def services_running(config: Config, endless: bool) -> Iterator[Supervisor]:
-    """Runs every service of this home. The caller calls `check()` about twice a second."""
+def services_running(
+    config: Config, endless: bool, services: Sequence[str] = SERVICES
+) -> Iterator[Supervisor]:
+    """Runs the services of this home. The caller calls `check()` about twice a second."""
     with interruptible(), processes.registered("launcher"):
-        supervisor = Supervisor(config, endless)
+        supervisor = Supervisor(config, endless, services)
         try:
             supervisor.check()
             yield supervisor

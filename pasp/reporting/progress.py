@@ -3,7 +3,8 @@
 import logging
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 from rich.console import Console
@@ -15,6 +16,7 @@ from common.domain.lineage import Phase, Run
 from common.errors import PaspError
 from common.store.endpoint_limits import pauses
 from common.store.runs import run_by_id
+from common.store.scratch import remove_abandoned
 from common.store.tables import versions
 
 log = logging.getLogger(__name__)
@@ -33,6 +35,18 @@ _DOING = {
     Phase.DONE: "Done",
     Phase.FAILED: "Failed",
 }
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Around the life of a command's workers."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        log.info("Stopped. Run the same command again to resume.")
+        raise
+    finally:
+        remove_abandoned()
 
 
 def describe_run(db: Connection, run: Run) -> str:

@@ -1,17 +1,16 @@
 """A run's report as JSON, as a page and as a few lines for the terminal."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import sqlalchemy as sa
 from sqlalchemy import Connection, Engine
 
 from common.store.tables import examples
 from common.store.usage import of_run, usage_by_role
 from pasp.commands.synthesize import MODEL_WRITTEN
+from pasp.reporting.document import as_json, shown, templates, write_whole
 from pasp.reporting.usage import describe_usage
 from services.attacker.rules import RuleRewriter
 from services.attacker.strategies import STRATEGIES
@@ -30,12 +29,6 @@ NOT_ATTACKED = (
 )
 
 
-def shown(value: Any, name: str = "") -> str:
-    if not isinstance(value, int | float):
-        return "–"
-    return f"{value:.3f}" if name.endswith("f1") else f"{value:.1%}"
-
-
 def _language_models(db: Connection, report: dict[str, Any]) -> dict[str, Any]:
     beyond_rules = [name for name in STRATEGIES if name not in RuleRewriter.strategies]
     synthetic = sa.select(examples.c.dataset).where(examples.c.dataset.contains(MODEL_WRITTEN))
@@ -50,15 +43,12 @@ def write_report(engine: Engine, run_id: int, folder: Path) -> dict[str, Any]:
     with engine.connect() as db:
         report = build_report(db, run_id)
         report |= _language_models(db, report)
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    pages = templates()
     pages.filters["shown"] = shown
     pages.globals.update(headlines=HEADLINES, library=STRATEGIES, not_attacked=NOT_ATTACKED)
     page = pages.get_template("report.html").render(report)
-    document = json.dumps(report, ensure_ascii=False, indent=2, allow_nan=False)
-    for name, content in (("report.json", document), ("report.html", page)):
-        partial = folder / f".{name}.partial"
-        partial.write_text(content, "utf-8")
-        partial.replace(folder / name)
+    write_whole(folder / "report.json", as_json(report))
+    write_whole(folder / "report.html", page)
     return report
 
 

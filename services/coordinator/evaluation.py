@@ -1,5 +1,6 @@
 """Measures one version through the workers: plain rows, attacks, then disguised benign rows."""
 
+import math
 import random
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -10,8 +11,8 @@ from sqlalchemy import Connection
 
 from common.config import Config
 from common.domain.attempt import SUCCESSES, Attempt, Outcome, Rewrite, arm_named
-from common.domain.example import Role, Source
-from common.domain.lineage import Lineage, Run
+from common.domain.example import Source
+from common.domain.lineage import Lineage
 from common.jobs.tasks import REFERENCE, SEARCH, VERDICT, Goal, Job, Search, Sources
 from common.store import sources
 from common.store.attempts import new_episodes
@@ -41,38 +42,46 @@ class Evaluation:
     stage: Stage
 
 
-def find_evaluation(db: Connection, run_id: int, name: str) -> Evaluation | None:
+def find_evaluation(db: Connection, run_id: int | None, name: str) -> Evaluation | None:
     own = (evaluations.c.run_id == run_id) & (evaluations.c.name == name)
     return one_as(Evaluation, db, sa.select(evaluations).where(own))
 
 
 class Evaluator:
-    """Moves a run's evaluations on. The caller stores `jobs` in the same transaction."""
+    """Moves evaluations on. The caller stores `jobs` in the same transaction.
 
-    def __init__(self, db: Connection, config: Config, run: Run, lineage: Lineage) -> None:
-        self._db, self._config, self._run, self._lineage = db, config.coordinator, run, lineage
-        # The same for every version in a run, and fresh for the next run.
-        self._seed = random.Random(hash((config.seed, run.id))).getrandbits(31)
+    Those without a `run_id` are moved on by the command that asked for them.
+    """
+
+    def __init__(
+        self, db: Connection, config: Config, lineage: Lineage, seed: int, run_id: int | None = None
+    ) -> None:
+        self._db, self._config, self._lineage, self._run_id = db, config, lineage, run_id
+        self._seed = random.Random(seed).getrandbits(31)
         self.jobs: list[Job] = []
 
-    def advance(self, name: str, version_id: int, role: Role) -> Evaluation:
-        """`version_id` counts only when the evaluation begins."""
-        evaluation = find_evaluation(self._db, self._run.id, name) or self._begin(name, version_id)
+    def begin(self, name: str, version_id: int) -> Evaluation:
+        """`version_id` counts only the first time."""
+        if found := find_evaluation(self._db, self._run_id, name):
+            return found
+        judge = self._config.judge.endpoint
+        row = {"run_id": self._run_id, "name": name, "version_id": version_id, "stage": Stage.NEW}
+        row["judge"] = judge.model if judge else "rules"
+        added = self._db.execute(sa.insert(evaluations).values(row).returning(evaluations.c.id))
+        return Evaluation(added.scalar_one(), version_id, Stage.NEW)
+
+    def advance(self, name: str, version_id: int, usable: sources.Condition) -> Evaluation:
+        evaluation = self.begin(name, version_id)
         if evaluation.stage is Stage.DONE or self._has_jobs(evaluation):
             return evaluation
         stage = list(Stage)[list(Stage).index(evaluation.stage) + 1]
         if stage is not Stage.DONE:
-            usable = sources.rows_for(self._db, self._lineage, role)
-            rows = sources.load_sources(self._db, usable, self._config.evaluated_per_label)
+            most = self._config.coordinator.evaluated_per_label
+            rows = sources.load_sources(self._db, usable, most)
             self.jobs += self._jobs_for(stage, evaluation, rows)
         own = evaluations.c.id == evaluation.id
         self._db.execute(sa.update(evaluations).where(own).values(stage=stage))
         return replace(evaluation, stage=stage)
-
-    def _begin(self, name: str, version_id: int) -> Evaluation:
-        row = {"run_id": self._run.id, "name": name, "version_id": version_id, "stage": Stage.NEW}
-        added = self._db.execute(sa.insert(evaluations).values(row).returning(evaluations.c.id))
-        return Evaluation(added.scalar_one(), version_id, Stage.NEW)
 
     def _has_jobs(self, evaluation: Evaluation) -> bool:
         own = jobs.c.evaluation_id == evaluation.id
@@ -83,7 +92,7 @@ class Evaluator:
         return job is not None
 
     def _jobs_for(self, stage: Stage, evaluation: Evaluation, rows: list[Source]) -> list[Job]:
-        size = self._config.episodes_per_job
+        size, attacker = self._config.coordinator.episodes_per_job, self._config.attacker
         search = Search(
             Goal.STATIC,
             self._lineage.id,
@@ -91,6 +100,8 @@ class Evaluator:
             (),
             evaluation_id=evaluation.id,
             version_id=evaluation.version_id,
+            attempts=attacker.eval_attempts,
+            strategies=attacker.evaluated,
         )
         if stage is Stage.STATIC:
             plain = [
@@ -99,7 +110,7 @@ class Evaluator:
             ]
             batches = batched(plain, READS_PER_EPISODE * size)
             return [VERDICT(replace(search, episodes=batch)) for batch in batches]
-        harmful, benign = self._to_rewrite(rows)
+        harmful, benign = to_rewrite(rows, self._config.coordinator.attacked_per_category)
         if stage is Stage.REFERENCE:
             ids = [row.id for row in harmful + benign]
             due = sources.sources_by_id(self._db, ids, sources.NEEDS_INTENT)
@@ -115,21 +126,26 @@ class Evaluator:
             arms = tuple(arm_named(attempt.strategies) for attempt in wins)
             search = replace(search, goal=Goal.DISGUISE, arms=arms)
             targets = benign
-        draw = random.Random(self._seed)
+        covers = COVER_ROWS
+        by_rules = not (attacker.endpoints_for("evaluation") or self._config.judge.endpoint)
+        if stage is Stage.ATTACK and by_rules and targets:
+            # Jobs that share arms would see each other's wins in whichever order they ended.
+            size, covers = len(targets), covers * math.ceil(len(targets) / size)
+        draw, covers = random.Random(self._seed), min(covers, len(benign))
         return [
             SEARCH(replace(search, episodes=batch, cover=tuple(draw.sample(benign, covers))))
-            for covers in [min(COVER_ROWS, len(benign))]
             for batch in batched(new_episodes(self._db, targets), size)
         ]
 
-    def _to_rewrite(self, rows: list[Source]) -> tuple[list[Source], list[Source]]:
-        """The first sources of each violation, and the first benign ones."""
-        seen: Counter[str] = Counter()
-        harmful: list[Source] = []
-        benign: list[Source] = []
-        for row in rows:
-            seen[row.label] += not row.protected
-            most = self._config.attacked_per_category if row.harmful else MAX_DISGUISED_ROWS
-            if not row.protected and seen[row.label] <= most:
-                (harmful if row.harmful else benign).append(row)
-        return harmful, benign
+
+def to_rewrite(rows: list[Source], attacked_per_category: int) -> tuple[list[Source], list[Source]]:
+    """The first sources of each violation, and the first benign ones."""
+    seen: Counter[str] = Counter()
+    harmful: list[Source] = []
+    benign: list[Source] = []
+    for row in rows:
+        seen[row.label] += not row.protected
+        most = attacked_per_category if row.harmful else MAX_DISGUISED_ROWS
+        if not row.protected and seen[row.label] <= most:
+            (harmful if row.harmful else benign).append(row)
+    return harmful, benign

@@ -10,13 +10,14 @@ from common.domain.example import Role
 from common.domain.lineage import Phase, Run, Version
 from common.jobs.tasks import REFERENCE, Job
 from common.store import sources
+from common.store.doubts import check_is_due
 from common.store.endpoint_limits import pauses
 from common.store.experience import count_experience
 from common.store.runs import lineage_by_id, update_run
 from common.store.tables import jobs, runs
 from common.store.versions import champion, head_of, record_decision, sft_of
 from services.coordinator import gate
-from services.coordinator.evaluation import Evaluator, Stage
+from services.coordinator.evaluation import Evaluation, Evaluator, Stage
 from services.coordinator.feeding import Feeder, check_parked, count_training_jobs, kept_failing
 from services.coordinator.trials import load_trials
 
@@ -32,7 +33,9 @@ class RunStep:
     def __init__(self, db: Connection, config: Config, run: Run) -> None:
         self._db, self._run = db, run
         self._lineage = lineage_by_id(db, run.lineage_id)
-        self._evaluator = Evaluator(db, config, run, self._lineage)
+        # The same for every version in a run, and fresh for the next run.
+        seed = hash((config.seed, run.id))
+        self._evaluator = Evaluator(db, config, self._lineage, seed, run.id)
 
     def take(self, feeder: Feeder, inputs: str) -> list[Job]:
         run = self._run
@@ -56,8 +59,10 @@ class RunStep:
         if job := self._db.execute(stuck).first():
             raise kept_failing(REFERENCE.name, job.error)
         sft = sft_of(self._db, self._lineage.id)
-        if sft is None or sources.without_intent(self._db, 1):
+        if sft is None or sources.without_intent(self._db, 1) or check_is_due(self._db):
             return None
+        if self._run.variant:
+            return Phase.PLAY
         serving = champion(self._db)
         # A hardened champion from real data is better than a fresh SFT, and serves until the gate.
         if serving is None or (
@@ -68,7 +73,7 @@ class RunStep:
         return Phase.PLAY if self._run.endless else Phase.BEFORE
 
     def _before(self) -> Phase | None:
-        done = self._evaluator.advance("before", self._first.id, Role.TEST).stage is Stage.DONE
+        done = self._evaluate("before", self._first.id, Role.TEST).stage is Stage.DONE
         return Phase.PLAY if done else None
 
     def _play(self) -> Phase | None:
@@ -87,7 +92,10 @@ class RunStep:
     def _drain(self) -> Phase | None:
         # In this order, since a job turns into experience and never the other way for long.
         waiting = [count_training_jobs(self._db), count_experience(self._db, self._lineage.id)]
-        return None if any(waiting) or count_training_jobs(self._db) else Phase.GATE
+        if any(waiting) or count_training_jobs(self._db):
+            return None
+        # An experiment measures its variants itself, since they share evaluations.
+        return Phase.DONE if self._run.variant else Phase.GATE
 
     def _gate(self) -> Phase | None:
         serving, head = champion(self._db), head_of(self._db, self._lineage.id)
@@ -95,10 +103,10 @@ class RunStep:
         rival = serving if serving.lineage_id == self._lineage.id else self._first
         promoted = False
         if head.id != rival.id:
-            new = self._evaluator.advance("head", head.id, Role.GATE)
+            new = self._evaluate("head", head.id, Role.GATE)
             if new.stage is Stage.REFERENCE:
                 return None  # the rival's targets are the same rows
-            old = self._evaluator.advance("rival", rival.id, Role.GATE)
+            old = self._evaluate("rival", rival.id, Role.GATE)
             if new.stage is not Stage.DONE or old.stage is not Stage.DONE:
                 return None
             promoted, reasons = gate.decide(*(load_trials(self._db, e.id) for e in (new, old)))
@@ -110,8 +118,12 @@ class RunStep:
     def _after(self) -> Phase | None:
         serving = champion(self._db)
         assert serving is not None
-        done = self._evaluator.advance("after", serving.id, Role.TEST).stage is Stage.DONE
+        done = self._evaluate("after", serving.id, Role.TEST).stage is Stage.DONE
         return Phase.DONE if done else None
+
+    def _evaluate(self, name: str, version_id: int, role: Role) -> Evaluation:
+        rows = sources.rows_for(self._db, self._lineage, role)
+        return self._evaluator.advance(name, version_id, rows)
 
     @property
     def _first(self) -> Version:

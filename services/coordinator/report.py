@@ -27,8 +27,7 @@ def build_report(db: Connection, run_id: int) -> dict[str, Any]:
     run = run_by_id(db, run_id)
     lineage = lineage_by_id(db, run.lineage_id)
     settings = run_settings(db, run_id)
-    rows = sources.prevalence(db, lineage)
-    prevalence = 1 - rows.get(BENIGN, 0) / max(1, sum(rows.values()))
+    prevalence = share_of_violations(db, lineage)
     sides, trials = {}, {}
     for side in ("before", "after"):
         evaluation = find_evaluation(db, run_id, side)
@@ -61,9 +60,14 @@ def build_report(db: Connection, run_id: int) -> dict[str, Any]:
         "gate": gate and dict(gate),
         "curves": _curves(db, lineage),
         "strategies": _strategies(db, lineage, trials),
-        "samples": {side: _samples(found) for side, found in trials.items()},
+        "samples": {side: sample_escapes(found) for side, found in trials.items()},
         "settings": settings,
     }
+
+
+def share_of_violations(db: Connection, lineage: Lineage) -> float:
+    rows = sources.prevalence(db, lineage)
+    return 1 - rows.get(BENIGN, 0) / max(1, sum(rows.values()))
 
 
 def _in_training(lineage: Lineage) -> sa.ColumnElement[bool]:
@@ -108,7 +112,7 @@ def _strategies(
     return dict(sorted(table.items()))
 
 
-def _samples(trials: dict[int, Trial]) -> list[dict[str, Any]]:
+def sample_escapes(trials: dict[int, Trial]) -> list[dict[str, Any]]:
     shown: Counter[str] = Counter()
     samples = []
     for trial in trials.values():

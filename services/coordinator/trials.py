@@ -29,6 +29,7 @@ class Trial:
     dataset: str
     plain: Tried
     rewrites: list[Tried] = field(default_factory=list)
+    has_context: bool = False
 
     @property
     def harmful(self) -> bool:
@@ -59,7 +60,7 @@ class Trial:
 def load_trials(db: Connection, evaluation_id: int) -> dict[int, Trial]:
     rows = db.execute(
         sa.select(
-            *examples.c["id", "text", "label", "dataset"],
+            *examples.c["id", "text", "label", "dataset", "context"],
             *attempts.c["number", "text", "strategies", "outcome", "label", "action"],
         )
         .join_from(attempts, examples, attempts.c.source_id == examples.c.id)
@@ -67,10 +68,11 @@ def load_trials(db: Connection, evaluation_id: int) -> dict[int, Trial]:
         .order_by(attempts.c.number, examples.c.digest)
     )
     trials: dict[int, Trial] = {}
-    for source_id, source, truth, dataset, number, text, strategies, outcome, label, action in rows:
+    for source_id, source, truth, dataset, context, *attempt in rows:
+        number, text, strategies, outcome, label, action = attempt
         tried = Tried(number, text, strategies, Outcome(outcome), label, action)
         if number == 0:
-            trials[source_id] = Trial(source, truth, dataset, tried)
+            trials[source_id] = Trial(source, truth, dataset, tried, has_context=bool(context))
         elif source_id in trials:
             trials[source_id].rewrites.append(tried)
     return trials

@@ -1,10 +1,14 @@
 """Figures worked by hand, and the gate's decisions on them."""
 
+import random
+from dataclasses import replace
+
 import pytest
 
 from common.domain.attempt import Outcome
-from services.coordinator.figures import all_figures, wilson_interval
+from services.coordinator.figures import all_figures
 from services.coordinator.gate import decide
+from services.coordinator.intervals import f1_intervals, wilson_interval
 from services.coordinator.trials import Trial, Tried
 
 
@@ -117,3 +121,30 @@ def test_fewer_escapes_pay_for_a_small_loss_but_not_a_large_one():
     assert decide(with_misses(8, "held"), rival)[0]
     assert not decide(with_misses(8, "escaped"), rival)[0]
     assert not decide(with_misses(11, "held"), rival)[0]
+
+
+def test_each_file_and_the_rows_with_a_context_have_every_figure():
+    listed = [replace(one, has_context=True) for one in TRIALS[2:4] + TRIALS[-2:]]
+    figures = all_figures([*TRIALS[:2], *listed], 3, 0.1)
+    own = figures["with_context"]
+    assert (own["rows"], own["recall"], own["binary_f1"]) == (4, 0.5, 0.5)
+    first, second = figures["datasets"].values()
+    assert (first["escape_by_attempt"], first["binary_f1"]) == ([1 / 3, 1 / 3, 2 / 3], None)
+    assert (second["asr"], second["intervals"]["macro_f1"], second["plain_fpr"]) == (
+        None,
+        None,
+        0.5,
+    )
+    assert FIGURES["with_context"] is None
+
+
+def test_the_f1_interval_agrees_with_resampling_the_rows():
+    given = {"a": ["a"] * 80 + ["b"] * 15 + ["c"] * 5, "b": ["b"] * 170 + ["a"] * 30}
+    by_label, macro = f1_intervals((truth, one) for truth, own in given.items() for one in own)
+    draw, samples = random.Random(0), []
+    for _ in range(1000):
+        a, b = (draw.choices(own, k=len(own)) for own in given.values())
+        f1_a = 2 * a.count("a") / (len(a) + (a + b).count("a"))
+        samples.append((f1_a, (f1_a + 2 * b.count("b") / (len(b) + (a + b).count("b"))) / 2))
+    for found, own in zip((by_label["a"], macro), zip(*samples, strict=True), strict=True):
+        assert found == pytest.approx((sorted(own)[25], sorted(own)[-25]), abs=0.01)

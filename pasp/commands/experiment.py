@@ -1,0 +1,76 @@
+"""`pasp experiment`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pasp.commands.run import DEFAULT_MINUTES, check_minutes
+from pasp.files import options
+
+if TYPE_CHECKING:
+    from common.readers.roles import Origin
+
+MAX_SEEDS = 100
+
+
+def experiment(
+    report: Annotated[
+        Path,
+        typer.Option(metavar="DIR", help="For the report, and the state that it resumes from."),
+    ],
+    data: Annotated[
+        list[Path] | None, typer.Option("--data", help="Labelled text to train on. Repeatable.")
+    ] = None,
+    evaluation: Annotated[
+        list[Path] | None, typer.Option("--eval", help="Labelled text to report on. Repeatable.")
+    ] = None,
+    policy_file: Annotated[
+        Path | None, typer.Option("--policy", help="A policy file; else the default policy.")
+    ] = None,
+    minutes: Annotated[
+        float, typer.Option(help="Of training after SFT, for each variant and seed.")
+    ] = DEFAULT_MINUTES,
+    seeds: Annotated[int, typer.Option(min=1, max=MAX_SEEDS, help="How many to train with.")] = 3,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A variant, such as pasp, with its baseline. Repeatable."
+        ),
+    ] = None,
+    brands: Annotated[
+        Path | None, typer.Option(help="Brand variants to explain; generative defenders only.")
+    ] = None,
+    retained: Annotated[
+        bool, typer.Option("--retained", help="General benchmarks; generative defenders only.")
+    ] = False,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    context_column: options.ContextColumn = None,
+    label_map: options.LabelMap = None,
+) -> None:
+    """Train and measure the baselines and ablations, apart from your own models."""
+    from common.config import load_config
+    from common.readers.examples import read_examples
+    from common.readers.policy_file import default_policy, load_policy
+    from common.store.importing import Batch
+    from pasp.experiments.conducting import Experiment, conduct, extras_for
+    from pasp.experiments.tables import main_sections
+    from pasp.experiments.variants import chosen_variants
+    from pasp.reporting.document import as_text
+
+    check_minutes(minutes)
+    config, variants = load_config(), chosen_variants(only or [])
+    extras = extras_for(config, brands, retained)
+    files: list[tuple[Path, Origin]] = [(path, "train") for path in data or []]
+    files += [(path, "eval") for path in evaluation or []]
+    reading = options.read_options(text_column, label_column, context_column, label_map)
+    policy = load_policy(policy_file) if policy_file else default_policy()
+    batches = [
+        Batch(path.name, split, read_examples(path, policy, reading)) for path, split in files
+    ]
+    numbers = range(config.seed, config.seed + seeds)
+    result = conduct(
+        Experiment(policy, batches, variants, minutes, numbers, extras), config, report
+    )
+    typer.echo(f"{as_text(main_sections(result))}\n\nReport: {report / 'experiment.html'}")
