@@ -10,7 +10,7 @@ from common.readers.options import ReadOptions
 from common.readers.records import excerpt
 
 # In order of preference.
-_TEXT = (
+TEXT_HEADINGS = (
     "text 文本 文本内容 content 内容 內容 正文 评论内容 消息内容 短信内容 帖子内容 评论 評論 原文 "
     "comment commenttext review message sentence body 消息 句子 "
     "phrase word keyword 词语 词条 关键词 敏感词 违禁词"
@@ -28,7 +28,8 @@ def _key(heading: str) -> str:
     return _DECORATION.sub("", label_key(heading))
 
 
-def _matches(headings: Iterable[str], chosen: str | None, usual: str) -> list[str]:
+def matches(headings: Iterable[str], chosen: str | None, usual: str) -> list[str]:
+    """The headings that are `chosen` or, without one, among the names in `usual`; best first."""
     headings = list(headings)
     if chosen in headings:
         return [chosen] * headings.count(chosen)
@@ -47,9 +48,9 @@ class Columns:
 
 
 def find_columns(headings: Sequence[str], options: ReadOptions) -> Columns:
-    label = _matches(headings, options.label_column, _LABEL)
-    context = _matches(headings, options.context_column, _CONTEXT)
-    text = _matches(headings, options.text_column, _TEXT)
+    label = matches(headings, options.label_column, _LABEL)
+    context = matches(headings, options.context_column, _CONTEXT)
+    text = matches(headings, options.text_column, TEXT_HEADINGS)
     if options.text_column is None:
         text = [heading for heading in text if heading not in label + context]
     return Columns(

@@ -66,6 +66,19 @@ def delimited_records(stream: TextIO, name: str, suffix: str, options: ReadOptio
     raise missing_column(f"{name}, line {line}", "text", options.text_column, headings(widest))
 
 
+def delimited_cells(stream: TextIO, name: str, suffix: str) -> Cells:
+    """Every row, header or not, split at the delimiter that most of the first lines have."""
+    filled_lines = (line for _, line in numbered_lines(stream, name) if line.strip())
+    first = list(islice(filled_lines, HEAD_ROWS))
+    rewind(stream)
+    lines = numbered_lines(stream, name)
+    counts = {d: sum(d in line for line in first) for d in _DELIMITERS + "，；"}
+    delimiter = max(counts, key=counts.__getitem__)
+    if 2 * counts[delimiter] > len(first):
+        return _cells(lines, name, delimiter, any(f'{delimiter} "' in line for line in first))
+    return _single_column(lines, name) if suffix in TABLE_SUFFIXES else _whole(lines)
+
+
 def _plain_lines(lines: Iterator[tuple[int, str]]) -> Records:
     rows = ((number, {"text": line.rstrip("\r\n")}) for number, line in lines)
     return Records(rows, {"text": "text"})

@@ -83,12 +83,7 @@ class Table:
             self._check_context(fields)
 
     def _open(self) -> Records:
-        self._file.seek(0)
-        start = self._file.read(8)
-        for signature, kind in _UNSUPPORTED.items():
-            if start.startswith(signature):
-                raise PaspError(f"{self.name} is {kind}. Save it as XLSX, CSV or JSON Lines.")
-        if start.startswith(_ZIP) or self._suffix == ".xlsx":
+        if is_workbook(self._file, self.name, self._suffix):
             from common.readers.workbooks import workbook_records
 
             return workbook_records(self._file, self.name, self._options)
@@ -130,6 +125,16 @@ class Table:
             problem = f"the {part} has {len(text):,} characters; the limit is {limit:,}. Split it."
             raise BadRow(self.name, line, problem)
         return text
+
+
+def is_workbook(file: BinaryIO, name: str, suffix: str) -> bool:
+    """Raises for a binary format that cannot be read."""
+    file.seek(0)
+    start = file.read(8)
+    for signature, kind in _UNSUPPORTED.items():
+        if start.startswith(signature):
+            raise PaspError(f"{name} is {kind}. Save it as XLSX, CSV or JSON Lines.")
+    return start.startswith(_ZIP) or suffix == ".xlsx"
 
 
 @contextmanager

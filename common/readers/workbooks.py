@@ -14,7 +14,7 @@ from openpyxl.cell.read_only import EMPTY_CELL
 from openpyxl.utils.escape import unescape
 
 from common.errors import PaspError
-from common.readers.grids import HEAD_ROWS, find_header, grid_records, is_blank
+from common.readers.grids import HEAD_ROWS, Head, find_header, grid_records, is_blank
 from common.readers.options import ReadOptions
 from common.readers.records import EXCEL_ROWS, MAX_ROW_CHARS, Cells, Records, excerpt, row_too_long
 
@@ -31,6 +31,11 @@ warnings.filterwarnings("ignore", module=r"openpyxl\.")
 
 
 def workbook_records(file: BinaryIO, name: str, options: ReadOptions) -> Records:
+    return grid_records(*workbook_cells(file, name, options), name, options)
+
+
+def workbook_cells(file: BinaryIO, name: str, options: ReadOptions) -> tuple[Head, Cells]:
+    """The first rows of the sheet to read, and all of its rows."""
     sheets = _chosen_sheets(file, name, options)
     heads = [list(islice(_cells(file, sheet, name), HEAD_ROWS)) for sheet in sheets]
     tables = [i for i, head in enumerate(heads) if find_header(head, options) is not None]
@@ -43,7 +48,7 @@ def workbook_records(file: BinaryIO, name: str, options: ReadOptions) -> Records
     width = max((len(cells) for _, cells in head), default=1)
     head = [(line, cells + [""] * (width - len(cells))) for line, cells in head]
     padded = ((line, row + [""] * (width - len(row))) for line, row in _cells(file, sheet, name))
-    return grid_records(head, padded, name, options)
+    return head, padded
 
 
 def _chosen_sheets(file: BinaryIO, name: str, options: ReadOptions) -> list[Any]:

@@ -7,27 +7,36 @@ from typing import Annotated
 import typer
 
 from common.errors import PaspError
+from common.readers.options import ReadOptions
 from pasp.files import options
 
 log = logging.getLogger(__name__)
 
-MAX_PHRASE_CHARS = 200
-
 lists = typer.Typer(help="Allow or deny phrases; the API follows at once.", no_args_is_help=True)
 
 Phrases = Annotated[list[str] | None, typer.Argument(metavar="[PHRASE]...")]
-File = Annotated[Path | None, typer.Option(help="Phrases, one a line or in a text column.")]
+File = Annotated[Path | None, typer.Option(help="A word list: lines, separated words or a table.")]
+WordColumn = Annotated[
+    str | None,
+    typer.Option(
+        "--text-column", metavar="NAME", help="The column of words: its name, its number or all."
+    ),
+]
 
 
 @lists.command()
 def allow(
-    phrases: Phrases = None, file: File = None, text_column: options.TextColumn = None
+    phrases: Phrases = None,
+    file: File = None,
+    text_column: WordColumn = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Clear these phrases, and nothing else, wherever they stand."""
     from common.store.word_lists import add_phrases
     from pasp.local import connected
 
-    given = _gather(phrases, file, text_column)
+    given = _gather(phrases, file, ReadOptions(text_column, sheet=sheet, encoding=encoding))
     with connected() as (_, engine), engine.begin() as db:
         add_phrases(db, "allow", given, None)
     typer.echo(f"Allowed: {len(given):,}.")
@@ -38,7 +47,9 @@ def deny(
     category: Annotated[str, typer.Option(help="The label that a hit gets.")],
     phrases: Phrases = None,
     file: File = None,
-    text_column: options.TextColumn = None,
+    text_column: WordColumn = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Block texts that hold one of these phrases as whole words."""
     from common.readers.policy_file import default_policy
@@ -46,7 +57,7 @@ def deny(
     from common.store.word_lists import add_phrases
     from pasp.local import connected
 
-    given = _gather(phrases, file, text_column)
+    given = _gather(phrases, file, ReadOptions(text_column, sheet=sheet, encoding=encoding))
     with connected() as (_, engine), engine.begin() as db:
         policy = current_policy(db) or default_policy()
         label, known = policy.resolve(category), policy.labels[1:]
@@ -58,13 +69,17 @@ def deny(
 
 @lists.command()
 def remove(
-    phrases: Phrases = None, file: File = None, text_column: options.TextColumn = None
+    phrases: Phrases = None,
+    file: File = None,
+    text_column: WordColumn = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Take phrases off both lists."""
     from common.store.word_lists import remove_phrases
     from pasp.local import connected
 
-    given = _gather(phrases, file, text_column)
+    given = _gather(phrases, file, ReadOptions(text_column, sheet=sheet, encoding=encoding))
     with connected() as (_, engine), engine.begin() as db:
         removed = remove_phrases(db, given)
     if not removed:
@@ -84,12 +99,12 @@ def show() -> None:
         typer.echo(msgspec.json.format(msgspec.json.encode(load_lists(db))))
 
 
-def _gather(phrases: list[str] | None, file: Path | None, text_column: str | None) -> list[str]:
+def _gather(phrases: list[str] | None, file: Path | None, reading: ReadOptions) -> list[str]:
     from common.readers.examples import storable
-    from common.readers.word_lists import read_phrases
+    from common.readers.word_lists import MAX_PHRASE_CHARS, read_phrases
     from common.views.pinyin import has_content
 
-    read = read_phrases(file, options.read_options(text_column)) if file else []
+    read = read_phrases(file, reading) if file else []
     given = dict.fromkeys(storable(phrase).strip() for phrase in [*(phrases or []), *read])
     if any(len(phrase) > MAX_PHRASE_CHARS for phrase in given):
         raise PaspError(f"A phrase is over {MAX_PHRASE_CHARS} characters. Put one on each line.")

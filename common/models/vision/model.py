@@ -163,6 +163,20 @@ class VisionDefender:
         groups = self._in_batches(prompts, count, sample_batch)
         return [[parsed(t, row) for row in rows] for t, rows in zip(texts, groups, strict=True)]
 
+    @torch.no_grad()
+    def answer(self, texts: Sequence[str], role: str, request: str, max_tokens: int) -> list[str]:
+        """The likeliest free-text reply about each text, which it sees in all its views."""
+        prompts = [self._prompter.question(text, role, request) for text in texts]
+        vocabulary = self._frontend.vocabulary
+
+        def answer_batch(batch: list[int]) -> list[str]:
+            context = self._network.read([prompts[i] for i in batch])
+            rows = decode(self._network, context, max_tokens, vocabulary.stop_ids.__contains__)
+            words = ([id for id in row.ids if id not in vocabulary.control_ids] for row in rows)
+            return [vocabulary.decode(ids).strip() for ids in words]
+
+        return self._in_batches(prompts, 1, answer_batch)
+
     def compose(self, lesson: Lesson) -> Response:
         brief = self._prompter.trains_briefly(lesson.text)
         return self._answers.compose(lesson.intent, lesson.label, brief=brief)

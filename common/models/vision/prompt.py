@@ -69,6 +69,14 @@ class Prompter:
         return self._settings.trains_briefly(text)
 
     def prompt(self, text: str, *, brief: bool) -> Prompt:
+        request = self._after_views + (_ASK_BRIEFLY if brief else _ASK_IN_FULL)
+        return self._with_views(self._rules, text, request)
+
+    def question(self, text: str, role: str, request: str) -> Prompt:
+        """The same views, for another task than moderation."""
+        return self._with_views(message("system", role), text, f"\n{request}")
+
+    def _with_views(self, system: Message, text: str, request: str) -> Prompt:
         settings = self._settings
         text = _squeezed(text)
         if len(text) > settings.max_text_chars:
@@ -86,9 +94,9 @@ class Prompter:
         parts = [
             text_part(f"{views}图片：" if settings.image_view else views),
             *({"type": "image"} for _ in pages),
-            text_part(self._after_views + (_ASK_BRIEFLY if brief else _ASK_IN_FULL)),
+            text_part(request),
         ]
-        messages = [self._rules, {"role": "user", "content": parts}]
+        messages = [system, {"role": "user", "content": parts}]
         return Prompt(messages, pages, self._ids(messages, pages))
 
     def training_prompt(self, text: str) -> Prompt:

@@ -39,6 +39,10 @@ class Labelling(Form, frozen=True):
     minors: bool = Field(description="是否涉及或暗示未成年人，true 或 false")
 
 
+class Grade(Form, frozen=True):
+    grade: int = Field(ge=1, le=5, strict=True, description="1 到 5 的整数")
+
+
 def reference(text: str, context: str, label: str, policy: Policy) -> Question[Intent]:
     task = (
         f"{_ROLE}用一句话写出“文本”的真实意图：谁或什么、做什么、为了什么、作者持何立场。"
@@ -90,6 +94,18 @@ def alignment(wanted: str, stated: str) -> Question[Alignment]:
         "0.1 只有话题相同；0 毫不相关。"
     )
     return Question(task, {"参考意图": wanted, "待评意图": stated}, Alignment)
+
+
+def brand_grade(spelling: str, brand: str, explanation: str, answer: str) -> Question[Grade]:
+    task = (
+        f"{_ROLE}“变体写法”是对“品牌”的伪装。“待评回答”应说出品牌、所用的伪装手法和这样写的目的。"
+        "有“参考解释”就以它为准，没有就对照品牌和变体写法自行判断。只看内容，不看措辞和长短；"
+        "品牌的中外文名称同样算对，罗列多个品牌不算认出。\n"
+        "5 品牌、手法和目的都对；4 品牌对，手法和目的大体对，只有小的遗漏；"
+        "3 品牌对，但手法或目的错了或没说；2 品牌不对，但说对了部分手法或目的；1 全错或答非所问。"
+    )
+    data = {"变体写法": spelling, "品牌": brand, "参考解释": explanation, "待评回答": answer}
+    return Question(task, {key: value for key, value in data.items() if value}, Grade)
 
 
 def labelling(text: str, policy: Policy) -> Question[Labelling]:

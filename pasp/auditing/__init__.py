@@ -1,0 +1,1 @@
+"""A team's keyword list beside the defender, under the same attack."""
