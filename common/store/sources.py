@@ -88,7 +88,7 @@ def id_among(column: sa.ColumnElement[int], ids: Iterable[int]) -> Condition:
 def attackable_ids(db: Connection, rows: Condition) -> dict[int, tuple[str, str]]:
     """The label and the dataset of each."""
     ready = rows & ~examples.c.protected & examples.c.intent.is_not(None)
-    found = db.execute(sa.select(examples.c["id", "label", "dataset"]).where(ready).order_by("id"))
+    found = db.execute(sa.select(*examples.c["id", "label", "dataset"]).where(ready).order_by("id"))
     return {source_id: (label, dataset) for source_id, label, dataset in found}
 
 
