@@ -73,7 +73,7 @@ def subject_of(db: Connection, version: Version, batches: Sequence[Batch]) -> Su
 
 def setting_notes(report: dict[str, Any], files: Sequence[str]) -> list[str]:
     notes = [
-        f"Attacker: {report['attacker']}, with {report['attempts']} attempts. "
+        f"Attacker: {report['attacker']}. Attempts on each violation: {report['attempts']}. "
         f"Judge: {report['judge']}. Evaluation seed: {report['seed']}. Rows: {', '.join(files)}.",
         comparing.MEANINGS,
     ]

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,7 @@ import msgspec
 import xlsxwriter
 
 from common.errors import PaspError
-from pasp.files.moderating import _opened
-from pasp.files.writers import _defused, _write_cells
+from pasp.files.writers import defused, write_cells
 
 COLUMN_WIDTH = 50
 
@@ -38,13 +38,17 @@ def write_rows(output: Path | None, header: Sequence[str], rows: Rows) -> None:
         content = _as_csv([header, *rows])
     else:
         content = _as_xlsx([header, *rows], str(output))
-    with _opened(output) as file:
-        file.write(content)
+    if output is None:
+        sys.stdout.buffer.write(content)
+        return
+    partial = output.with_name(f".{output.name}.partial")
+    partial.write_bytes(content)
+    partial.replace(output)
 
 
 def _as_csv(rows: Rows) -> bytes:
     text = io.StringIO(newline="")
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_defused, row) for row in rows)
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(defused, row) for row in rows)
     return text.getvalue().encode("utf-8-sig")
 
 
@@ -59,5 +63,5 @@ def _as_xlsx(rows: Rows, name: str) -> bytes:
             widest = max(len(str(cell)) for cell in column)
             sheet.set_column(at, at, min(COLUMN_WIDTH, 2 * widest + 2), wrapped)
         for at, cells in enumerate(rows):
-            _write_cells(sheet, at, list(cells), name, at + 1)
+            write_cells(sheet, at, list(cells), name, at + 1)
     return content.getvalue()

@@ -66,12 +66,12 @@ def write_csv(file: BinaryIO, table: Table, chunks: Chunks) -> None:
     stream = io.TextIOWrapper(file, "utf-8-sig", newline="")
     try:
         writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerows(map(_defused, cells) for _, cells in _grid(table, chunks))
+        writer.writerows(map(defused, cells) for _, cells in _grid(table, chunks))
     finally:
         stream.detach()
 
 
-def _defused(cell: Any) -> Any:
+def defused(cell: Any) -> Any:
     if isinstance(cell, str) and _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell):
         return f"'{cell}"
     return cell
@@ -90,18 +90,18 @@ def write_xlsx(file: BinaryIO, table: Table, chunks: Chunks) -> None:
             def new_sheet() -> Any:
                 sheet = workbook.add_worksheet()
                 sheet.freeze_panes(1, 0)
-                _write_cells(sheet, 0, header, table.name, 1)
+                write_cells(sheet, 0, header, table.name, 1)
                 return sheet
 
             sheet, position = new_sheet(), 1
             for line, cells in rows:
                 if position == EXCEL_ROWS:
                     sheet, position = new_sheet(), 1
-                _write_cells(sheet, position, cells, table.name, line)
+                write_cells(sheet, position, cells, table.name, line)
                 position += 1
 
 
-def _write_cells(sheet: Any, row: int, cells: list[Any], name: str, line: int) -> None:
+def write_cells(sheet: Any, row: int, cells: list[Any], name: str, line: int) -> None:
     for column, cell in enumerate(cells):
         if isinstance(cell, bool):
             sheet.write_boolean(row, column, cell)

@@ -96,7 +96,7 @@ def _escaped(cell: str | Cell) -> str:
 
 
 def _as_markdown(sections: Sequence[Section], stem: str) -> str:
-    blocks = []
+    blocks: list[str] = []
     for section in sections:
         blocks.append(f"{'##' if blocks else '#'} {_escaped(section.title)}")
         if lines := [f"| {' | '.join(map(_escaped, row))} |" for row in section.rows]:

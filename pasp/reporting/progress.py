@@ -12,10 +12,10 @@ from rich.text import Text
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import OperationalError
 
-from common.domain.lineage import Phase, Run
+from common.domain.lineage import Method, Phase, Run
 from common.errors import PaspError
 from common.store.endpoint_limits import pauses
-from common.store.runs import run_by_id
+from common.store.runs import lineage_by_id, run_by_id
 from common.store.scratch import remove_abandoned
 from common.store.tables import versions
 
@@ -55,7 +55,9 @@ def describe_run(db: Connection, run: Run) -> str:
     totals = sa.select(sa.func.max(versions.c.generation), sa.func.sum(versions.c.groups))
     generation, groups = db.execute(totals.where(versions.c.lineage_id == run.lineage_id)).one()
     played = f"{run.played_seconds:.0f} of {60 * run.minutes:.0f} s"
-    return f"{_DOING[run.phase]} {played}: {generation} versions, {groups:,} groups trained"
+    method = lineage_by_id(db, run.lineage_id).method
+    doing = _DOING[run.phase] if method is Method.SELF_PLAY else f"Training ({method})"
+    return f"{doing} {played}: {generation} versions, {groups:,} groups trained"
 
 
 def follow(engine: Engine, run_id: int, check_services: Callable[[], None]) -> None:

@@ -61,8 +61,6 @@ class RunStep:
         sft = sft_of(self._db, self._lineage.id)
         if sft is None or sources.without_intent(self._db, 1) or check_is_due(self._db):
             return None
-        if self._run.variant:
-            return Phase.PLAY
         serving = champion(self._db)
         # A hardened champion from real data is better than a fresh SFT, and serves until the gate.
         if serving is None or (
@@ -70,7 +68,7 @@ class RunStep:
             and lineage_by_id(self._db, serving.lineage_id).demo
         ):
             record_decision(self._db, sft.id, True, ["The first version of its lineage."], None)
-        return Phase.PLAY if self._run.endless else Phase.BEFORE
+        return Phase.PLAY if self._run.endless or self._run.variant else Phase.BEFORE
 
     def _before(self) -> Phase | None:
         done = self._evaluate("before", self._first.id, Role.TEST).stage is Stage.DONE

@@ -62,11 +62,14 @@ def test_an_experiment_resumes_shares_its_sft_and_repeats_under_pasp_eval(
         monkeypatch.delenv(name)
     monkeypatch.setenv("PASP_HOME", str(out / "state"))
     (out / "state" / "config.toml").write_text(SETTINGS)
+    name = result["figures"]["model"]
+    options = "--version", name, "--json", "--report", out
     with connected() as (_, own), own.connect() as db:
         starts = db.scalars(sa.select(tables.versions.c.folder).filter_by(generation=0)).all()
         assert len(starts) == 2 and len(set(starts)) == 1
-        measured = subprocess.check_output(pasp("eval", "--version", "head", "--json"))
-    assert json.loads(measured)["versions"]["head"] == result["figures"]
+        measured = subprocess.check_output(pasp("eval", *options))
+    assert json.loads(measured)["versions"][name] == result["figures"]
+    assert (out / "eval.html").read_text().count("<svg") == 3
     assert not processes.running()
 
 
