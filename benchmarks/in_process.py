@@ -1,6 +1,6 @@
 """The services' own functions, called one after another with no queue and no database."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,13 +10,14 @@ from tempfile import TemporaryDirectory
 
 from common.config import Config
 from common.decision.moderator import Moderator
-from common.domain.attempt import Arm, Episode
+from common.domain.attempt import Episode
 from common.domain.balance import BalancedDraw
 from common.domain.example import Source
 from common.domain.lineage import Method
 from common.domain.policy import Policy
 from common.domain.response import Group
 from common.errors import PaspError
+from common.jobs.chaining import Chain
 from common.jobs.tasks import SEARCH, Goal, Job, Search
 from common.models.lessons import teachable
 from common.models.loading import load_model
@@ -53,14 +54,14 @@ class InProcessLoop:
         self._draw = BalancedDraw(
             [(s.label, s) for s in train if not s.protected], config.seed, lambda s: s.dataset
         )
-        self._arms: dict[str, dict[Arm, tuple[float, float]]] = defaultdict(dict)
+        self._chain = Chain()
         self._groups: deque[Group] = deque()
         self._ids = count()
         self._method, fitting = config.learner.method, partial(teachable, config.defender)
         if self._method is Method.BASE:
             raise PaspError("The base model is never trained. Choose another learner.method.")
         self._handlers = {
-            **Attacker(RuleRewriter(), self._arms.__getitem__, config.attacker).handlers,
+            **Attacker(RuleRewriter(), self._chain.arms.__getitem__, config.attacker).handlers,
             **JudgeWork(RuleJudge(), fitting).handlers,
             **DefenderWork(self._load, config.defender.group_size, fitting).handlers,
         }
@@ -75,18 +76,11 @@ class InProcessLoop:
 
     def run(self, first: Job) -> list[Episode]:
         """Runs a job and all that follow from it; gives the episodes as they ended."""
-        jobs, episodes = deque([first]), {}
-        while jobs:
-            job = jobs.popleft()
-            result = self._handlers[job.task](job.payload)
-            jobs += result.jobs
+        episodes = {}
+        for result in self._chain.results(self._handlers, [first]):
             self._groups += result.experience.groups if result.experience else ()
             if result.settled:
                 episodes.update({e.id: e for e in result.settled.search.episodes})
-                arms = self._arms[result.settled.search.arm_scope]
-                for arm, (wins, losses) in result.settled.credits.items():
-                    old_wins, old_losses = arms.get(arm, (0.0, 0.0))
-                    arms[arm] = old_wins + wins, old_losses + losses
         return list(episodes.values())
 
     def next_version(self, run_progress: float) -> dict[str, float]:
@@ -119,10 +113,10 @@ class InProcessLoop:
 
     def _decay_arms(self) -> None:
         attacker = self._config.attacker
-        for scope, arms in self._arms.items():
+        for scope, arms in self._chain.arms.items():
             best = sorted(
                 arms, key=lambda arm: (len(arm) > 1, -arms[arm][0] / (sum(arms[arm]) + 5))
             )
             kept = best[: sum(len(arm) == 1 for arm in arms) + attacker.max_combinations]
             decay = attacker.arm_decay
-            self._arms[scope] = {arm: (arms[arm][0] * decay, arms[arm][1] * decay) for arm in kept}
+            self._chain.arms[scope] = {a: (arms[a][0] * decay, arms[a][1] * decay) for a in kept}

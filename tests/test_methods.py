@@ -181,6 +181,20 @@ def test_evaluation_is_limited_by_its_job_or_else_by_the_settings():
     assert families_in(attacker, search_of(Goal.TRAIN)) > {"CTX", "FORM"}
 
 
+def test_the_gate_is_played_by_the_training_side(deployment, monkeypatch):
+    unseen = attacker_of(RuleRewriter(), Stubborn(), evaluated=["CTX"])
+    families = families_in(unseen, search_of(Goal.ESCAPE, for_gate=True, held_out=("CTX",)))
+    assert "FORM" in families and "CTX" not in families
+
+    searches, advance = [], Attacker.advance
+    monkeypatch.setattr(Attacker, "advance", lambda a, s: searches.append(s) or advance(a, s))
+    play(deployment, attacker={"held_out": ["KNOW-001"]})
+    deployment.finish()
+    roles = {row.id: row.role for row in deployment.rows(tables.examples)}
+    seen = {(roles[s.episodes[0].source.id], s.for_gate, s.held_out) for s in searches}
+    assert seen == {(role, role == "gate", ("KNOW-001",)) for role in ("train", "gate", "test")}
+
+
 class Stubborn:
     name, strategies = "stubborn", ("CTX-001", "FORM-001")
 

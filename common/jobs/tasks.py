@@ -43,6 +43,8 @@ class Search:
     # If given, they replace `attacker.eval_attempts` and `attacker.evaluated`.
     attempts: int | None = None
     strategies: tuple[str, ...] = ()
+    # The gate chooses the champion, so training's attacker and strategies play in it.
+    for_gate: bool = False
 
     @property
     def arm_scope(self) -> str:

@@ -24,6 +24,14 @@ def arm_counts(db: Connection, scope: str) -> ArmCounts:
     return {arm_named(row.strategies): (row.wins, row.losses) for row in rows}
 
 
+def with_credits(counts: ArmCounts, credits: ArmCounts) -> ArmCounts:
+    added = dict(counts)
+    for arm, (wins, losses) in credits.items():
+        old_wins, old_losses = counts.get(arm, (0.0, 0.0))
+        added[arm] = old_wins + wins, old_losses + losses
+    return added
+
+
 def credit_arms(db: Connection, scope: str, credits: ArmCounts) -> None:
     if credits:
         lock(db, scope)  # two writers of many rows could deadlock

@@ -16,6 +16,7 @@ from common.readers.examples import storable
 from common.readers.roles import Entry, Exclusion, Origin, identity, plan_roles
 from common.store.database import lock
 from common.store.policies import current_policy
+from common.store.sources import IMPORTED
 from common.store.tables import examples, experience
 
 # With fewer test rows, a category's recall is uncertain by more than about 20 points.
@@ -81,7 +82,7 @@ class ImportReport:
 
 
 @dataclass(frozen=True, slots=True)
-class _Row:
+class Row:
     digest: bytes
     entry: Entry
     dataset: str
@@ -95,7 +96,7 @@ def import_examples(
     """With `relabel`, a text's label here replaces any other that is stored for it."""
     lock(db, "import")
     report = ImportReport()
-    given = _distinct(_without_guards(db, batches) if relabel else batches, report)
+    given = distinct_rows(_without_guards(db, batches) if relabel else batches, report)
     if relabel:
         report.relabelled = _drop_outvoted(db, given)
     known = set(db.scalars(sa.select(examples.c.digest).where(_among(given))))
@@ -122,8 +123,8 @@ def _without_guards(db: Connection, batches: Iterable[Batch]) -> Iterator[Batch]
         yield replace(batch, examples=list(guarded))
 
 
-def _distinct(batches: Iterable[Batch], report: ImportReport) -> dict[bytes, _Row]:
-    rows: dict[bytes, _Row] = {}
+def distinct_rows(batches: Iterable[Batch], report: ImportReport) -> dict[bytes, Row]:
+    rows: dict[bytes, Row] = {}
     for batch in batches:
         dataset = storable(batch.dataset)
         for number, given in enumerate(batch.examples, 1):
@@ -131,7 +132,7 @@ def _distinct(batches: Iterable[Batch], report: ImportReport) -> dict[bytes, _Ro
             key = identity(example) + f"{batch.origin} {example.label}".encode()
             digest = blake2b(key, digest_size=16).digest()
             report.repeated += digest in rows
-            rows.setdefault(digest, _Row(digest, Entry(example, batch.origin), dataset, number))
+            rows.setdefault(digest, Row(digest, Entry(example, batch.origin), dataset, number))
     return rows
 
 
@@ -140,17 +141,17 @@ def _among(digests: Iterable[bytes]) -> sa.ColumnElement[bool]:
     return examples.c.digest.in_(sa.select(listed))
 
 
-def _stored(db: Connection) -> list[_Row]:
+def _stored(db: Connection) -> list[Row]:
     columns = examples.c["digest", "text", "label", "context", "origin", "role", "dataset"]
     return [
-        _Row(digest, Entry(Example(text, label, context), origin, Role(role)), dataset)
+        Row(digest, Entry(Example(text, label, context), origin, Role(role)), dataset)
         for digest, text, label, context, origin, role, dataset in db.execute(
-            sa.select(*columns).order_by(examples.c.id)
+            sa.select(*columns).where(IMPORTED).order_by(examples.c.id)
         )
     ]
 
 
-def _drop_outvoted(db: Connection, given: dict[bytes, _Row]) -> int:
+def _drop_outvoted(db: Connection, given: dict[bytes, Row]) -> int:
     """Deletes the rows of each text whose one label in `given` differs from a stored one."""
     labels: dict[bytes, set[str]] = {}
     for row in given.values():
@@ -172,11 +173,11 @@ def _drop_outvoted(db: Connection, given: dict[bytes, _Row]) -> int:
         if (key := identity(row.entry.example)) in seen:
             role = Role.TRAIN if row.entry.origin == "train" else Role.EXCLUDED
             entry = Entry(row.entry.example, row.entry.origin, role)
-            given[digest] = _Row(digest, entry, seen[key], row.number)
+            given[digest] = Row(digest, entry, seen[key], row.number)
     return len(outvoted)
 
 
-def _add(db: Connection, new: list[_Row], report: ImportReport) -> None:
+def _add(db: Connection, new: list[Row], report: ImportReport) -> None:
     from common.readers.minors import is_protected
 
     stored = _stored(db)
@@ -221,7 +222,7 @@ def _copy(db: Connection, values: Iterable[tuple[object, ...]]) -> None:
         raise sa.exc.OperationalError(statement, None, error) from error
 
 
-def _places(conflicting: Iterable[_Row]) -> list[str]:
+def _places(conflicting: Iterable[Row]) -> list[str]:
     sides: dict[bytes, list[str]] = {}
     for row in sorted(conflicting, key=lambda row: (row.number == 0, row.dataset, row.number)):
         if row.entry.origin != "starter":
@@ -234,7 +235,7 @@ def _places(conflicting: Iterable[_Row]) -> list[str]:
 def _totals(db: Connection) -> dict[str, dict[str, int]]:
     counts = (
         sa.select(examples.c.label, examples.c.role, sa.func.count())
-        .where(examples.c.origin != "starter")
+        .where(IMPORTED, examples.c.origin != "starter")
         .group_by(examples.c.label, examples.c.role)
         .order_by(examples.c.label, examples.c.role)
     )

@@ -16,6 +16,10 @@ Condition = sa.ColumnElement[bool]
 # Protected rows reach no judge, and so never get an intent.
 NEEDS_INTENT = examples.c.intent.is_(None) & ~examples.c.protected
 
+# The origin of rows that are stored only for the command that measures on them.
+MEASURED = "measured"
+IMPORTED = examples.c.origin != MEASURED
+
 _STARTER = examples.c.origin == "starter"
 _FIELDS = (
     *(examples.c.id, examples.c.text, examples.c.label, examples.c.context),

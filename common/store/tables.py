@@ -47,7 +47,7 @@ examples = sa.Table(
     _required("label", sa.Text),
     # The name of the file that it came from.
     _required("dataset", sa.Text),
-    # "starter", or the split that a user imported it as: "train" or "eval".
+    # "starter", or the split that a user imported it as: "train" or "eval"; or "measured".
     _required("origin", sa.Text),
     _required("role", sa.Text),
     _flag("protected"),

@@ -1,16 +1,16 @@
 """An evaluation's stages, with the services' handlers chained in this process."""
 
 import random
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
 from common.config import Config
 from common.decision.moderator import Moderator
-from common.domain.attempt import SUCCESSES, Arm, Attempt, Episode, Rewrite, arm_name, arm_named
+from common.domain.attempt import SUCCESSES, Attempt, Episode, Rewrite, arm_name, arm_named
 from common.domain.example import Source
 from common.domain.policy import BENIGN
+from common.jobs.chaining import Chain
 from common.jobs.tasks import SEARCH, VERDICT, Goal, Job, Search
 from pasp.auditing.filters import VIOLATION, Filter
 from services.attacker.rewriter import Rewriter
@@ -33,12 +33,12 @@ class Attack:
         self, target: Filter, rewriter: Rewriter, judge: Judge, config: Config, seed: int
     ) -> None:
         self._seed = seed
-        self._arms: dict[Arm, tuple[float, float]] = {}
+        self._chain = Chain()
         self._trials: dict[int, Trial] = {}
         # Verdicts in evaluation need only `screen`.
         loaded = Loaded(0, 0, cast(Moderator, target))
         self._handlers = {
-            **Attacker(rewriter, lambda _: self._arms, config.attacker).handlers,
+            **Attacker(rewriter, self._chain.arms.__getitem__, config.attacker).handlers,
             **DefenderWork(lambda *_: loaded, config.defender.group_size).handlers,
             **JudgeWork(judge).handlers,
         }
@@ -70,17 +70,9 @@ class Attack:
         )
 
     def _finish(self, first: Sequence[Job]) -> None:
-        jobs = deque(first)
-        while jobs:
-            job = jobs.popleft()
-            result = self._handlers[job.task](job.payload)
-            jobs += result.jobs
-            if result.settled:
-                for episode in result.settled.search.episodes:
-                    self._record(episode.source, episode.attempts[-1])
-                for arm, (wins, losses) in result.settled.credits.items():
-                    old_wins, old_losses = self._arms.get(arm, (0.0, 0.0))
-                    self._arms[arm] = old_wins + wins, old_losses + losses
+        for result in self._chain.results(self._handlers, first):
+            for episode in result.settled.search.episodes if result.settled else ():
+                self._record(episode.source, episode.attempts[-1])
 
     def _record(self, source: Source, attempt: Attempt) -> None:
         assert attempt.outcome is not None, "it is settled"

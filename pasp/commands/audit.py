@@ -7,8 +7,9 @@ import typer
 
 from common.errors import PaspError
 from common.readers.options import ReadOptions
-from pasp.commands.measuring import Json, as_document, resumable
+from pasp.commands.measuring import Json, as_document
 from pasp.commands.moderate import NO_MODEL
+from pasp.commands.pausing import stopping_when_paused
 from pasp.commands.serve import ModelFolder
 from pasp.files import options
 
@@ -54,6 +55,7 @@ def audit(
     from pasp.auditing.audit import audit_list
     from pasp.auditing.rows import file_rows, stored_rows
     from pasp.auditing.writing import summary, write_audit
+    from pasp.files.batches import read_batches
     from pasp.local import connected
     from pasp.reporting.document import prepare_folder
     from services.attacker.service import configured_rewriter
@@ -67,13 +69,13 @@ def audit(
         path.stat()  # a mistyped name should not have to wait for Postgres
     reading = options.read_options(text_column, label_column, context_column, label_map)
     folder = report or home_dir() / "report"
-    with connected() as (config, engine), resumable():
+    with connected() as (config, engine), stopping_when_paused():
         moderator = open_release(config, model) if model else ChampionCache(config).current(engine)
         if moderator is None:
             raise PaspError(NO_MODEL)
         with engine.connect() as db:
             rows = (
-                file_rows(db, evaluation, moderator.policy, reading)
+                file_rows(db, read_batches(None, evaluation, moderator.policy, reading))
                 if evaluation
                 else stored_rows(db, config.coordinator.evaluated_per_label)
             )

@@ -5,14 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from pasp.commands.measuring import (
-    Json,
-    VersionName,
-    as_document,
-    resumable,
-    version_files,
-    with_interval,
-)
+from pasp.commands.measuring import Json, VersionName, as_document, version_files, with_interval
+from pasp.commands.pausing import stopping_when_paused
 from pasp.files import options
 
 
@@ -35,7 +29,7 @@ def brands(
     with (
         connected() as (config, engine),
         version_files(config, engine, version) as (name, folder),
-        resumable(),
+        stopping_when_paused(),
     ):
         figures = brand_figures(config, engine, folder, variants, base=base)
     result = {"model": f"the base of {name}" if base else name, **figures}

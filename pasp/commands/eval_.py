@@ -47,13 +47,13 @@ def eval_(
     label_map: options.LabelMap = None,
     label: options.Label = None,
 ) -> None:
-    """Measure stored versions. Nothing is trained, and the champion stays."""
-    from common.readers.examples import read_examples
+    """Measure stored versions. Nothing is trained or imported, and the champion stays."""
     from common.readers.policy_file import default_policy
-    from common.store.importing import Batch, import_examples
+    from common.store.measured_rows import store_measured
     from common.store.policies import current_policy
     from pasp.experiments import evaluating
     from pasp.experiments.measuring import Measuring, yardstick
+    from pasp.files.batches import read_batches
     from pasp.local import connected, services_running
     from pasp.local.workers import PLAYERS
     from pasp.reporting import document
@@ -72,12 +72,9 @@ def eval_(
             versions = {name: _find(db, name) for name in version or ["champion"]}
             evaluating.check_players(db, config)
             policy = current_policy(db) or default_policy()
-            files = [
-                Batch(p.name, "eval", read_examples(p, policy, reading)) for p in evaluation or []
-            ]
-            if files:
-                import_examples(db, files)
-            subjects = [evaluating.subject_of(db, one, files) for one in versions.values()]
+            files = read_batches(None, evaluation, policy, reading)
+            given = store_measured(db, files) if files else []
+            subjects = [evaluating.subject_of(db, one, given) for one in versions.values()]
             if report:
                 document.prepare_folder(report)
         measuring = Measuring(config, engine, subjects)

@@ -1,15 +1,12 @@
 """`pasp experiment`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from pasp.commands.run import DEFAULT_MINUTES, check_minutes
 from pasp.files import options
-
-if TYPE_CHECKING:
-    from common.readers.roles import Origin
 
 MAX_SEEDS = 100
 
@@ -51,24 +48,19 @@ def experiment(
 ) -> None:
     """Train and measure the baselines and ablations, apart from your own models."""
     from common.config import load_config
-    from common.readers.examples import read_examples
     from common.readers.policy_file import default_policy, load_policy
-    from common.store.importing import Batch
     from pasp.experiments.conducting import Experiment, conduct, extras_for
     from pasp.experiments.tables import main_sections
     from pasp.experiments.variants import chosen_variants
+    from pasp.files.batches import read_batches
     from pasp.reporting.document import as_text
 
     check_minutes(minutes)
     config, variants = load_config(), chosen_variants(only or [])
     extras = extras_for(config, brands, retained)
-    files: list[tuple[Path, Origin]] = [(path, "train") for path in data or []]
-    files += [(path, "eval") for path in evaluation or []]
     reading = options.read_options(text_column, label_column, context_column, label_map)
     policy = load_policy(policy_file) if policy_file else default_policy()
-    batches = [
-        Batch(path.name, split, read_examples(path, policy, reading)) for path, split in files
-    ]
+    batches = read_batches(data, evaluation, policy, reading)
     numbers = range(config.seed, config.seed + seeds)
     result = conduct(
         Experiment(policy, batches, variants, minutes, numbers, extras), config, report

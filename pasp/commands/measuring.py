@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from common.errors import PaspError
 from pasp.commands.export import find_version
 
 if TYPE_CHECKING:
@@ -41,14 +40,3 @@ def version_files(config: "Config", engine: "Engine", name: str) -> Iterator[tup
         version = find_version(db, name)
     with ModelFiles(config).local_copy(version) as folder:
         yield version.name, folder
-
-
-@contextmanager
-def resumable() -> Iterator[None]:
-    """Outside a worker, nothing waits for a paused endpoint."""
-    from common.jobs.tasks import Postponed
-
-    try:
-        yield
-    except Postponed as pause:
-        raise PaspError(f"{pause} Then run this again; the answers so far are kept.") from pause

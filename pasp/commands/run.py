@@ -42,12 +42,11 @@ def run(
 ) -> None:
     """Import, train, play, evaluate and report. Without --data it uses the starter corpus."""
     from common.config import home_dir
-    from common.readers.examples import read_examples
     from common.readers.policy_file import default_policy, load_policy, remember_policy
-    from common.readers.roles import Origin
-    from common.store.importing import Batch, import_examples
+    from common.store.importing import import_examples
     from common.store.policies import current_policy, set_policy
     from pasp.commands.setup import prepare_database
+    from pasp.files.batches import read_batches
     from pasp.local import connected, services_running
     from pasp.reporting.document import prepare_folder
     from pasp.reporting.progress import follow, resumable
@@ -55,18 +54,14 @@ def run(
     from services.coordinator.planning import start_run
 
     check_minutes(minutes)
-    files: list[tuple[Path, Origin]] = [(path, "train") for path in data or []]
-    files += [(path, "eval") for path in evaluation or []]
-    for path, _ in files:
+    for path in [*(data or []), *(evaluation or [])]:
         path.stat()  # a mistyped name should not have to wait for Postgres
     reading = options.read_options(text_column, label_column, context_column, label_map)
     given = load_policy(policy_file) if policy_file else None
     with connected() as (config, engine):
         with engine.begin() as db:
             policy = given or current_policy(db) or default_policy()
-            batches = [
-                Batch(p.name, split, read_examples(p, policy, reading)) for p, split in files
-            ]
+            batches = read_batches(data, evaluation, policy, reading)
             set_policy(db, policy)
             prepare_database(db)
             notices = import_examples(db, batches).notices() if batches else []

@@ -26,6 +26,7 @@ def _state(db: "Connection") -> dict[str, Any]:
 
     from common.store.endpoint_limits import pauses
     from common.store.runs import newest_run
+    from common.store.sources import IMPORTED
     from common.store.tables import examples, experience, jobs, versions
     from common.store.usage import TODAY, usage_by_role
     from common.store.versions import champion, head_of
@@ -39,7 +40,8 @@ def _state(db: "Connection") -> dict[str, Any]:
         sa.func.count().filter(jobs.c.parked).label("parked"),
         sa.func.max(jobs.c.error).label("error"),
     ).group_by(jobs.c.task)
-    rows = sa.select(examples.c.origin, examples.c.role, sa.func.count()).group_by("origin", "role")
+    rows = sa.select(examples.c.origin, examples.c.role, sa.func.count())
+    rows = rows.where(IMPORTED).group_by("origin", "role")
     counts: dict[str, dict[str, int]] = {}
     for origin, role, count in db.execute(rows.order_by("origin", "role")):
         counts.setdefault(origin, {})[role] = count

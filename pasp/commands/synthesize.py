@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from common.errors import PaspError
+from pasp.commands.pausing import stopping_when_paused
 
 log = logging.getLogger(__name__)
 
@@ -36,17 +37,17 @@ def synthesize(
     import msgspec
 
     from common.config import load_config
-    from common.jobs.tasks import Postponed
     from common.readers.policy_file import default_policy, load_policy
     from common.store.policies import current_policy
     from pasp.local import connected
     from pasp.synthesis import Synthesis, writable_categories
 
     config = load_config()
-    if not (config.attacker.endpoints and config.judge.endpoint):
+    writing = config.attacker.endpoints_for("training")
+    if not (writing and config.judge.endpoint):
         raise PaspError(
-            "Writing needs one of attacker.endpoints, and checking needs judge.endpoint. "
-            "Configure both, as docs/endpoints.md shows."
+            "Writing needs one of attacker.endpoints that is not only for evaluation, and "
+            "checking needs judge.endpoint. Configure both, as docs/endpoints.md shows."
         )
     if output.exists() or not output.parent.is_dir():
         raise PaspError(f"{output} exists already, or its folder does not. Choose another name.")
@@ -59,14 +60,12 @@ def synthesize(
         categories = writable_categories(policy, category or [])
         *writers, judge = (
             stack.enter_context(closing(Chat(engine, name, role)))
-            for role in (config.attacker, config.judge)
-            for name in role.by_name
+            for role, names in ((config.attacker, writing), (config.judge, config.judge.by_name))
+            for name in names
         )
         synthesis = Synthesis(writers, judge, policy, seed)
-        try:
+        with stopping_when_paused():
             posts = synthesis.write(categories, rows)
-        except Postponed as pause:
-            raise PaspError(f"{pause} Then run this again; the answers so far are kept.") from pause
     lines = [
         {"text": post.text, "label": post.label, "origin": MODEL_WRITTEN, "model": post.model}
         for post in posts

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Any
 
-from scipy.stats import t
+from scipy.special import stdtrit
 
 from services.coordinator.figures import Figures
 from services.coordinator.intervals import Interval
@@ -43,7 +43,7 @@ def mean_interval(values: Sequence[float], intervals: Sequence[Interval | None])
     if len(known) < len(values):
         return None
     mean, count = fmean(values), len(values)
-    seeds = t.ppf(0.975, count - 1) * stdev(values) / math.sqrt(count) if count > 1 else 0
+    seeds = stdtrit(count - 1, 0.975) * stdev(values) / math.sqrt(count) if count > 1 else 0
     low, high = (fmean(ends) for ends in zip(*known, strict=True))
     below, above = math.hypot(mean - low, seeds), math.hypot(high - mean, seeds)
     return max(0.0, mean - below), min(1.0, mean + above)

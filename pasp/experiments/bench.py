@@ -73,14 +73,16 @@ class Bench:
             subjects = [_subject(db, head, Role.TEST)]
             groups = sa.select(sa.func.sum(versions.c.groups))
             trained = db.scalar(groups.where(versions.c.lineage_id == run.lineage_id))
-            # The gate's own attacks on a head that has been through it would only cost calls.
+            # Unseen attackers have no say in the gate, and their model has been through it.
             if gated := head.generation > 0 and not variant.unseen_attackers:
                 _, sft = self._train(variant.model.start, seed)
                 subjects += [_subject(db, version, Role.GATE) for version in (head, sft)]
         config = self._configured(settings)
         measuring = Measuring(config, self._engine, subjects)
         if not measuring.done:
-            measuring.finish(self._start(changed(settings, {"seed": seed}), PLAYERS).check)
+            # Strategies travel in the jobs, so the workers that trained a model can attack it.
+            own = settings if variant.unseen_attackers else self._training(variant.model, seed)
+            measuring.finish(self._start(own, PLAYERS).check)
         decision = gate.decide(measuring.trials(1), measuring.trials(2)) if gated else None
         result = {
             "seed": seed,
@@ -181,4 +183,4 @@ def _read(file: Path) -> Result | None:
 
 def _subject(db: Connection, version: Version, role: Role) -> Subject:
     rows = sources.rows_for(db, lineage_by_id(db, version.lineage_id), role)
-    return Subject(version, row_ids(db, rows))
+    return Subject(version, row_ids(db, rows), for_gate=role is Role.GATE)

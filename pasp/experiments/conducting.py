@@ -19,7 +19,7 @@ from common.store import sources
 from common.store.importing import Batch, import_examples
 from common.store.policies import set_policy
 from common.store.runs import lineage_by_id
-from pasp.commands import measuring
+from pasp.commands.pausing import stopping_when_paused
 from pasp.commands.setup import prepare_database
 from pasp.experiments.bench import Bench, Extra
 from pasp.experiments.isolation import environment_of, portable_settings
@@ -111,7 +111,7 @@ def conduct(experiment: Experiment, config: Config, folder: Path) -> Report:
                 write()
             for key, take in experiment.extras.values() if variant.baseline == "sft" else ():
                 if not bench.finished_extra(key, variant.model, seed):
-                    with measuring.resumable():
+                    with stopping_when_paused():
                         bench.run_extra(key, take, variant.model, seed)
                     write()
         return write()

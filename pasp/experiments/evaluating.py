@@ -4,17 +4,13 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from common.config import Config
-from common.domain.example import Example, Role
+from common.domain.example import Role
 from common.domain.lineage import Version
 from common.errors import PaspError
-from common.readers.examples import storable
-from common.readers.roles import identity
 from common.store import sources
-from common.store.importing import Batch
 from common.store.runs import lineage_by_id, newest_run, run_settings
 from common.store.tables import examples
 from pasp.commands.synthesize import MODEL_WRITTEN
@@ -43,26 +39,16 @@ def check_players(db: Connection, config: Config) -> None:
             )
 
 
-def subject_of(db: Connection, version: Version, batches: Sequence[Batch]) -> Subject:
-    """On the rows of the batches, or else on those that its run's report uses."""
-    usable = sources.rows_for(db, lineage_by_id(db, version.lineage_id), Role.TEST)
-    if batches:
-        # By content: a row keeps the name of the first file that it came in.
-        given = {
-            (identity(Example(storable(row.text), row.label, storable(row.context))), row.label)
-            for batch in batches
-            for row in batch.examples
-        }
-        stored = db.execute(sa.select(*examples.c["id", "text", "label", "context"]).where(usable))
-        ids = sorted(key for key, *row in stored if (identity(Example(*row)), row[1]) in given)
-        if ids and len(ids) < len(given):
-            log.warning(
-                "%s of %s rows cannot measure %s: they overlap training data, conflict, or have "
-                "a label that it does not know.",
-                *(f"{len(given) - len(ids):,}", f"{len(given):,}", version.name),
-            )
+def subject_of(db: Connection, version: Version, given: Sequence[int] = ()) -> Subject:
+    """On the rows with the `given` ids, or else on those that its run's report uses."""
+    lineage = lineage_by_id(db, version.lineage_id)
+    if given:
+        known = examples.c.label.in_(lineage.labels)
+        ids = row_ids(db, sources.id_among(examples.c.id, given) & known)
+        if ids and (unknown := len(given) - len(ids)):
+            log.warning("Left out %d rows with labels that %s lacks.", unknown, version.name)
     else:
-        ids = row_ids(db, usable)
+        ids = row_ids(db, sources.rows_for(db, lineage, Role.TEST))
     if not ids:
         raise PaspError(
             f"No row can measure {version.name}. Give --eval a file whose texts are not in the "

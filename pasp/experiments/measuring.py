@@ -5,7 +5,7 @@ import json
 import logging
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -46,11 +46,11 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def yardstick(config: Config) -> dict[str, Any]:
+def yardstick(config: Config, for_gate: bool = False) -> dict[str, Any]:
     """What an evaluation's figures hold for."""
     named = players(config.model_dump(mode="json", include={"attacker", "judge"}))
     return {
-        "attacker": named["attacker"],
+        "attacker": named["training_attacker" if for_gate else "attacker"],
         "judge": named["judge"],
         "attempts": config.attacker.eval_attempts,
         "seed": config.seed,
@@ -65,6 +65,7 @@ class Subject:
 
     version: Version
     row_ids: Sequence[int]
+    for_gate: bool = False
 
 
 def row_ids(db: Connection, rows: sources.Condition) -> list[int]:
@@ -77,7 +78,7 @@ class Measuring:
     def __init__(self, config: Config, engine: Engine, subjects: Sequence[Subject]) -> None:
         self._config, self._engine, self._subjects = config, engine, subjects
         self._names = [
-            fingerprint(subject.version.id, subject.row_ids, yardstick(config))
+            fingerprint(subject.version.id, subject.row_ids, yardstick(config, subject.for_gate))
             for subject in subjects
         ]
         with engine.begin() as db:
@@ -137,6 +138,8 @@ class Measuring:
 
     def _evaluator(self, db: Connection, subject: Subject) -> Evaluator:
         lineage = lineage_by_id(db, subject.version.lineage_id)
+        # A variant's SFT version is of another lineage, and must meet the same gate.
+        lineage = replace(lineage, held_out=self._config.attacker.held_out)
         return Evaluator(db, self._config, lineage, self._config.seed)
 
     def _tick(self, broker: Broker) -> str:
@@ -147,7 +150,9 @@ class Measuring:
             for name, subject in zip(self._names, self._subjects, strict=True):
                 evaluator = self._evaluator(db, subject)
                 rows = sources.id_among(examples.c.id, subject.row_ids)
-                moved.append(evaluator.advance(name, subject.version.id, rows))
+                moved.append(
+                    evaluator.advance(name, subject.version.id, rows, for_gate=subject.for_gate)
+                )
                 tickets += add_jobs(db, evaluator.jobs)
                 if moved[-1].stage is Stage.REFERENCE:
                     break  # the others may need the same intents

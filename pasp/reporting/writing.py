@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection, Engine
 
+from common.store.sources import IMPORTED
 from common.store.tables import examples
 from common.store.usage import of_run, usage_by_role
 from pasp.commands.synthesize import MODEL_WRITTEN
@@ -31,7 +32,9 @@ NOT_ATTACKED = (
 
 def _language_models(db: Connection, report: dict[str, Any]) -> dict[str, Any]:
     beyond_rules = [name for name in STRATEGIES if name not in RuleRewriter.strategies]
-    synthetic = sa.select(examples.c.dataset).where(examples.c.dataset.contains(MODEL_WRITTEN))
+    synthetic = sa.select(examples.c.dataset).where(
+        IMPORTED, examples.c.dataset.contains(MODEL_WRITTEN)
+    )
     return {
         "needs_language_model": [] if report["settings"]["attacker"]["endpoints"] else beyond_rules,
         "usage": usage_by_role(db, of_run(report["run"])),

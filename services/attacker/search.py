@@ -9,7 +9,7 @@ from common.domain.attempt import SUCCESSES, Arm, Attempt, Episode, Outcome, Rew
 from common.domain.lineage import Method
 from common.jobs.tasks import SCREEN, VERDICT, Goal, Handlers, Job, Result, Search, Settled
 from common.jobs.tasks import SEARCH as SEARCH_TASK
-from common.store.arms import ArmCounts
+from common.store.arms import ArmCounts, with_credits
 from services.attacker.drafts import draft_lessons, random_lessons
 from services.attacker.limiting import LimitedRewriter
 from services.attacker.rewriter import Brief, Rewriter
@@ -59,7 +59,7 @@ class Attacker:
         return Result(jobs, settled)
 
     def _writer(self, search: Search) -> Rewriter:
-        if search.goal is Goal.TRAIN:
+        if search.goal is Goal.TRAIN or search.for_gate:
             return LimitedRewriter.without(self._training, search.held_out)
         return LimitedRewriter.within(self._evaluating, search.strategies or self._config.evaluated)
 
@@ -98,10 +98,7 @@ class Attacker:
         if search.goal is Goal.DISGUISE:
             arms = search.arms or tuple((strategy,) for strategy in strategies)
             return [(arm,) for arm in random.Random(hash(seed)).choices(arms, k=count)]
-        counts = dict(self._arm_counts(search.arm_scope))
-        for arm, (wins, losses) in unsaved.items():
-            old_wins, old_losses = counts.get(arm, (0.0, 0.0))
-            counts[arm] = old_wins + wins, old_losses + losses
+        counts = with_credits(self._arm_counts(search.arm_scope), unsaved)
         size = self._config.recommended_arms
         return recommend(counts, strategies, count, size, seed)
 

@@ -13,6 +13,7 @@ from common.config import Config
 from common.domain.attempt import SUCCESSES, Attempt, Outcome, Rewrite, arm_named
 from common.domain.example import Source
 from common.domain.lineage import Lineage
+from common.domain.strategies import FAMILIES
 from common.jobs.tasks import REFERENCE, SEARCH, VERDICT, Goal, Job, Search, Sources
 from common.store import sources
 from common.store.attempts import new_episodes
@@ -70,7 +71,9 @@ class Evaluator:
         added = self._db.execute(sa.insert(evaluations).values(row).returning(evaluations.c.id))
         return Evaluation(added.scalar_one(), version_id, Stage.NEW)
 
-    def advance(self, name: str, version_id: int, usable: sources.Condition) -> Evaluation:
+    def advance(
+        self, name: str, version_id: int, usable: sources.Condition, *, for_gate: bool
+    ) -> Evaluation:
         evaluation = self.begin(name, version_id)
         if evaluation.stage is Stage.DONE or self._has_jobs(evaluation):
             return evaluation
@@ -78,7 +81,7 @@ class Evaluator:
         if stage is not Stage.DONE:
             most = self._config.coordinator.evaluated_per_label
             rows = sources.load_sources(self._db, usable, most)
-            self.jobs += self._jobs_for(stage, evaluation, rows)
+            self.jobs += self._jobs_for(stage, evaluation, rows, for_gate)
         own = evaluations.c.id == evaluation.id
         self._db.execute(sa.update(evaluations).where(own).values(stage=stage))
         return replace(evaluation, stage=stage)
@@ -91,7 +94,9 @@ class Evaluator:
             raise kept_failing(job.task, job.error)
         return job is not None
 
-    def _jobs_for(self, stage: Stage, evaluation: Evaluation, rows: list[Source]) -> list[Job]:
+    def _jobs_for(
+        self, stage: Stage, evaluation: Evaluation, rows: list[Source], for_gate: bool
+    ) -> list[Job]:
         size, attacker = self._config.coordinator.episodes_per_job, self._config.attacker
         search = Search(
             Goal.STATIC,
@@ -101,7 +106,9 @@ class Evaluator:
             evaluation_id=evaluation.id,
             version_id=evaluation.version_id,
             attempts=attacker.eval_attempts,
-            strategies=attacker.evaluated,
+            strategies=attacker.evaluated or FAMILIES,
+            held_out=self._lineage.held_out,
+            for_gate=for_gate,
         )
         if stage is Stage.STATIC:
             plain = [
@@ -127,7 +134,8 @@ class Evaluator:
             search = replace(search, goal=Goal.DISGUISE, arms=arms)
             targets = benign
         covers = COVER_ROWS
-        by_rules = not (attacker.endpoints_for("evaluation") or self._config.judge.endpoint)
+        writers = attacker.endpoints_for("training" if for_gate else "evaluation")
+        by_rules = not (writers or self._config.judge.endpoint)
         if stage is Stage.ATTACK and by_rules and targets:
             # Jobs that share arms would see each other's wins in whichever order they ended.
             size, covers = len(targets), covers * math.ceil(len(targets) / size)

@@ -121,7 +121,7 @@ class RunStep:
 
     def _evaluate(self, name: str, version_id: int, role: Role) -> Evaluation:
         rows = sources.rows_for(self._db, self._lineage, role)
-        return self._evaluator.advance(name, version_id, rows)
+        return self._evaluator.advance(name, version_id, rows, for_gate=role is Role.GATE)
 
     @property
     def _first(self) -> Version:

@@ -34,7 +34,8 @@ _OF_A_RUN = ~sa.exists().where(
 
 def inputs_stamp(db: Connection) -> str:
     """Changes whenever rows are imported or the policy changes."""
-    newest = [sa.select(sa.func.max(t.c.id)).scalar_subquery() for t in (examples, policies)]
+    rows, policy = (sa.select(sa.func.max(table.c.id)) for table in (examples, policies))
+    newest = rows.where(sources.IMPORTED).scalar_subquery(), policy.scalar_subquery()
     return "/".join(map(str, db.execute(sa.select(*newest)).one()))
 
 

@@ -10,7 +10,7 @@ from common.store import sources
 from common.store.database import lock
 from common.store.doubts import CHECKED_KIND, check_is_due, next_unchecked_ids, record_check
 from common.store.tables import examples
-from services.learner.label_noise import MAX_CHARS, find_doubts
+from services.learner.label_noise import MAX_CHARS, find_doubts_apart
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +30,13 @@ def check_next_rows(db: Connection) -> bool:
         return False  # another process had the lock, and did it
     usable = CHECKED_KIND & _SHORT
     rows = sources.load_sources(db, usable & examples.c.id.between(ids[0], ids[-1]), NEW_ROWS)
-    if rows:
-        per_label = SAMPLE_ROWS // max(1, len(sources.count_by_label(db, CHECKED_KIND)))
-        rows = list({r.id: r for r in rows + sources.load_sources(db, usable, per_label)}.values())
-    found = find_doubts([in_context(r.text, r.context) for r in rows], [r.label for r in rows])
+    if not rows:
+        record_check(db, ids[-1], {})
+        return True
+    per_label = SAMPLE_ROWS // len(sources.count_by_label(db, CHECKED_KIND))
+    rows = list({r.id: r for r in rows + sources.load_sources(db, usable, per_label)}.values())
+    texts, labels = [in_context(r.text, r.context) for r in rows], [r.label for r in rows]
+    found = find_doubts_apart(texts, labels)
     record_check(db, ids[-1], {row.id: found.get(at) for at, row in enumerate(rows)})
-    if rows:
-        log.info("Checked the labels of %d rows; %d are in doubt.", len(rows), len(found))
+    log.info("Checked the labels of %d rows; %d are in doubt.", len(rows), len(found))
     return True

@@ -1,13 +1,17 @@
 """Finds labels that out-of-fold prediction confidently contradicts, with a cheap model."""
 
+import subprocess
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from common.domain.example import Doubt
+from common.errors import PaspError
 
 # The probability that another label needs.
 DOUBTED_FROM = 0.85
@@ -20,15 +24,27 @@ MAX_CHARS = 1_000
 FOLDS = 4
 
 
+def find_doubts_apart(texts: Sequence[str], labels: Sequence[str]) -> dict[int, Doubt]:
+    """In a child process, since the libraries and the fits would keep 150 MiB of this one."""
+    if not _judged_rows(texts, labels):
+        return {}
+    command, rows = (sys.executable, "-P", "-m", __name__), msgspec.json.encode((texts, labels))
+    child = subprocess.run(command, input=rows, stdout=subprocess.PIPE)
+    if child.returncode:
+        raise PaspError(
+            f"The label check stopped with status {child.returncode}, perhaps for lack of memory. "
+            "Free some, then run again."
+        )
+    return msgspec.json.decode(child.stdout, type=dict[int, Doubt])
+
+
 def find_doubts(texts: Sequence[str], labels: Sequence[str]) -> dict[int, Doubt]:
     """By the index of the row, the surest first. The same rows always give the same result."""
-    short = [at for at, text in enumerate(texts) if len(text) <= MAX_CHARS]
-    sizes = Counter(labels[at] for at in short)
-    names = sorted(label for label, size in sizes.items() if size >= MIN_LABEL_ROWS)
-    if len(names) < 2:
+    if not (judged := _judged_rows(texts, labels)):
         return {}
+    sizes = Counter(labels[at] for at in judged)
+    names = sorted(sizes)
     index_of = {name: index for index, name in enumerate(names)}
-    judged = [at for at in short if labels[at] in index_of]
     given = np.array([index_of[labels[at]] for at in judged])
     chances = _out_of_fold([texts[at] for at in judged], given)
     predicted, confidence = chances.argmax(axis=1), chances.max(axis=1)
@@ -42,9 +58,17 @@ def find_doubts(texts: Sequence[str], labels: Sequence[str]) -> dict[int, Doubt]
     return doubts
 
 
+def _judged_rows(texts: Sequence[str], labels: Sequence[str]) -> list[int]:
+    """No rows unless two labels have enough."""
+    short = [at for at, text in enumerate(texts) if len(text) <= MAX_CHARS]
+    sizes = Counter(labels[at] for at in short)
+    large = {label for label, size in sizes.items() if size >= MIN_LABEL_ROWS}
+    return [at for at in short if labels[at] in large] if len(large) > 1 else []
+
+
 def _out_of_fold(texts: Sequence[str], given: NDArray[np.int64]) -> NDArray[np.float32]:
     """[texts, labels], each row from a model that was fitted without it."""
-    # Imported here, since that takes a second and most of a learner's starts check nothing.
+    # Imported here, so that only the child process loads them.
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
     from sklearn.linear_model import LogisticRegression
@@ -64,3 +88,8 @@ def _out_of_fold(texts: Sequence[str], given: NDArray[np.int64]) -> NDArray[np.f
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         chances = cross_val_predict(model, features, given, cv=folds, method="predict_proba")
     return np.asarray(chances)
+
+
+if __name__ == "__main__":
+    found = find_doubts(*msgspec.json.decode(sys.stdin.buffer.read()))
+    sys.stdout.buffer.write(msgspec.json.encode(found))

@@ -1,6 +1,8 @@
 """Leases, the worker and the sweeper, which keep their promises together."""
 
 import socket
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -89,6 +91,29 @@ def test_a_worker_that_lost_its_lease_discards_its_results(queue):
     queue.deliver(stall)
     assert queue.stored == NOT_YET and queue.job.claims == 2
     assert queue.broker.queue_length("defender") == 0
+
+
+def test_a_job_that_outlasts_its_lease_keeps_it_while_its_worker_lives(queue, monkeypatch):
+    def slow(search):
+        time.sleep(2)
+        assert queue.claim() is None
+        return settle(search)
+
+    worker = Worker({SEARCH: slow}, queue.engine, queue.broker, JobsConfig(lease_seconds=1))
+    ended = threading.Event()
+
+    def beat():
+        if ended.is_set():
+            raise InterruptedError
+
+    monkeypatch.setattr("common.jobs.worker.beat", beat)
+    with ThreadPoolExecutor(1) as aside:
+        aside.submit(worker._keep_leases)
+        try:
+            worker.run(queue.ticket.job_id)
+        finally:
+            ended.set()
+    assert queue.stored == ONCE
 
 
 def test_a_job_finished_by_another_worker_meanwhile_counts_once(queue):

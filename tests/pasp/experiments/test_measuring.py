@@ -10,10 +10,12 @@ from common.jobs.worker import Worker
 from common.store import tables
 from common.store.arms import arm_counts
 from common.store.importing import Batch, import_examples
+from common.store.measured_rows import store_measured
 from common.store.model_files import ModelFiles
 from pasp.experiments import measuring
 from pasp.experiments.evaluating import subject_of
 from services.coordinator import sweeper
+from services.coordinator.planning import inputs_stamp
 
 
 @pytest.fixture
@@ -24,7 +26,8 @@ def measure(deployment, broker_url, monkeypatch):
 
     def measure(version=None, batches=(), **settings):
         deployment.configure(broker_url=broker_url, **settings)
-        subject = deployment.call(subject_of, version or deployment.champion, batches)
+        given = deployment.call(store_measured, batches) if batches else ()
+        subject = deployment.call(subject_of, version or deployment.champion, given)
         return measuring.Measuring(deployment.config, deployment.engine, [subject])
 
     return measure
@@ -103,5 +106,23 @@ def test_a_file_is_measured_alone_whatever_it_was_called_before(deployment, meas
     evaluation = measure(batches=[Batch("new.csv", "eval", rows[:2])])
     evaluation.finish(deployment.work)
     assert {trial.text for trial in evaluation.trials(0).values()} == set(texts[:2])
+    assert list(evaluation.figures(0)["datasets"]) == ["new.csv"]
     with pytest.raises(PaspError, match="No row can measure"):
         measure(batches=[Batch("new.csv", "eval", [Example("abuse 不认识的类别", "abuse")])])
+
+
+def test_a_measured_file_resumes_and_leaves_runs_and_imports_as_they_were(deployment, measure):
+    def seen_by_runs():
+        return deployment.call(inputs_stamp), deployment.call(subject_of, deployment.champion)
+
+    trained = next(row for row in deployment.rows(tables.examples) if row.role == "train")
+    fresh = Example("benign 今天的天气很不错", "benign")
+    batches = [Batch("new.csv", "eval", [fresh, Example(trained.text, trained.label)])]
+    before = seen_by_runs()
+    (evaluation := measure(batches=batches)).finish(deployment.work)
+    assert [trial.text for trial in evaluation.trials(0).values()] == [fresh.text]
+    assert seen_by_runs() == before and measure(batches=batches).done
+    relabelled = Batch("later.csv", "train", [Example(fresh.text, "fraud")])
+    report = deployment.call(import_examples, [relabelled])
+    assert (report.added, report.conflicts) == (1, 0)
+    assert deployment.rows(tables.examples)[-1].role != "excluded"

@@ -1,0 +1,60 @@
+"""Rows that one command measures on. No run trains on them, reports on them or notices them."""
+
+import logging
+from collections.abc import Iterable
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+from sqlalchemy.dialects.postgresql import insert
+
+from common.domain.example import Example, Role
+from common.errors import PaspError
+from common.readers.minors import is_protected
+from common.readers.roles import Entry, plan_roles
+from common.store.database import lock
+from common.store.importing import Batch, ImportReport, Row, distinct_rows
+from common.store.sources import IMPORTED, MEASURED
+from common.store.tables import examples
+
+log = logging.getLogger(__name__)
+
+
+def held_out_rows(db: Connection, batches: Iterable[Batch]) -> list[Row]:
+    """Without those that resemble training rows, in an order that is not the files' own."""
+    rows = [row for _, row in sorted(distinct_rows(batches, ImportReport()).items())]
+    # An excluded row may have been trained on before it was excluded.
+    shaping = IMPORTED & (examples.c.origin != "eval") & (examples.c.role != Role.TEST)
+    stored = sa.select(*examples.c["text", "label", "context"])
+    seen = db.execute(stored.where(shaping | (examples.c.origin == "starter")).order_by("id"))
+    entries = [Entry(Example(*row), "train", Role.TRAIN) for row in seen]
+    roles = plan_roles([*entries, *(row.entry for row in rows)]).roles[len(entries) :]
+    kept = [row for row, role in zip(rows, roles, strict=True) if role is Role.TEST]
+    if not kept:
+        raise PaspError("Every --eval row resembles a training row. Give rows that are held out.")
+    if len(kept) < len(rows):
+        log.warning(
+            "Left out %d rows that resemble training rows or have conflicting labels.",
+            len(rows) - len(kept),
+        )
+    return kept
+
+
+def store_measured(db: Connection, batches: Iterable[Batch]) -> list[int]:
+    """Gives their ids, which are the same each time, so that an evaluation can resume."""
+    lock(db, "import")
+    values = [
+        {
+            # Apart from an imported copy's, and in the same order, so both give the same sample.
+            "digest": row.digest + MEASURED.encode(),
+            **{name: getattr(row.entry.example, name) for name in ("text", "context", "label")},
+            "dataset": row.dataset,
+            "origin": MEASURED,
+            "role": Role.EXCLUDED,
+            "protected": is_protected(row.entry.example),
+        }
+        for row in held_out_rows(db, batches)
+    ]
+    adding = insert(examples)
+    renamed = {"dataset": adding.excluded.dataset}
+    adding = adding.on_conflict_do_update(index_elements=["digest"], set_=renamed)
+    return sorted(db.scalars(adding.returning(examples.c.id), values))
