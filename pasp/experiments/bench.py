@@ -47,7 +47,7 @@ class Bench:
     def __init__(self, given: Settings, config: Config, engine: Engine, minutes: float) -> None:
         self._given, self._config, self._engine, self._minutes = given, config, engine, minutes
         self._home, self._running = home_dir(), ExitStack()
-        self._workers: tuple[Settings, Supervisor] | None = None
+        self._workers: tuple[Settings, set[str], Supervisor] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -80,8 +80,7 @@ class Bench:
         config = self._configured(settings)
         measuring = Measuring(config, self._engine, subjects)
         if not measuring.done:
-            # Strategies travel in the jobs, so the workers that trained a model can attack it.
-            own = settings if variant.unseen_attackers else self._training(variant.model, seed)
+            own = settings if variant.unseen_attackers else self._working(variant.model, seed)
             measuring.finish(self._start(own, PLAYERS).check)
         decision = gate.decide(measuring.trials(1), measuring.trials(2)) if gated else None
         result = {
@@ -114,18 +113,16 @@ class Bench:
                 assert head is not None, "a run ends after SFT"
                 return run, head
         sft = self._train(model.start, seed)[1] if model.plays else None
-        self.rest()
         with self._engine.begin() as db:
             if (run := active_run(db)) and run.variant != key:
                 # Or the workers would go on with it, under this variant's settings.
                 update_run(db, run.id, phase=Phase.FAILED, note="Another variant took its place.")
                 run = None
-        settings = self._training(model, seed)
-        workers = self._start(settings, SERVICES)
+        workers = self._start(self._working(model, seed), SERVICES)
         # Their start must not count as play.
         while not wait_until(lambda: not silent_services(), 0.5):
             workers.check()
-        run = run or self._begin(key, self._configured(settings), sft)
+        run = run or self._begin(key, self._configured(self._training(model, seed)), sft)
         follow(self._engine, run.id, workers.check)
         return self._train(model, seed)
 
@@ -139,12 +136,20 @@ class Bench:
         return run
 
     def _start(self, settings: Settings, services: Sequence[str]) -> Supervisor:
-        if self._workers is None or self._workers[0] != settings:
+        if (
+            self._workers is None
+            or self._workers[0] != settings
+            or set(services) - self._workers[1]
+        ):
             self.rest()
             self._running.enter_context(environment_of(self._home, settings))
             running = services_running(self._config, endless=False, services=services)
-            self._workers = settings, self._running.enter_context(running)
-        return self._workers[1]
+            self._workers = settings, set(services), self._running.enter_context(running)
+        return self._workers[2]
+
+    def _working(self, model: Model, seed: int) -> Settings:
+        """Methods and strategies travel with lineages and jobs, so variants share workers."""
+        return self._training(model.start, seed)
 
     def _training(self, model: Model, seed: int) -> Settings:
         return changed(model.settings(self._given, self._config), {"seed": seed})
