@@ -27,7 +27,7 @@ from common.chat.settings import AttackerEndpoints, JudgeConfig
 from common.domain.lineage import Method
 from common.domain.strategies import STRATEGY_IDS, strategies_named
 from common.errors import PaspError
-from common.models.compact.settings import CompactSettings
+from common.models.compact.settings import ALL_VIEWS, CompactSettings
 from common.models.vision.settings import RUNTIME_FIELDS, VisionSettings
 from common.presets import with_presets
 
@@ -105,7 +105,7 @@ class VllmConfig(Section, frozen=True):
 class DefenderConfig(Section, frozen=True):
     kind: Literal["compact", "vision"] = "compact"
     group_size: int = Field(4, ge=2)
-    compact: CompactSettings = CompactSettings()
+    compact: CompactSettings = ALL_VIEWS
     vision: VisionSettings = VisionSettings()
     vllm: VllmConfig = VllmConfig()
 

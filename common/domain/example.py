@@ -8,6 +8,9 @@ from common.domain.policy import BENIGN
 MAX_TEXT_CHARS = 50_000
 MAX_CONTEXT_CHARS = 5_000
 
+# The name that the packaged rows have in place of a file's.
+STARTER_DATASET = "starter"
+
 # A rule-written intent is a few key terms joined by this.
 TERM_SEPARATOR = "、"
 

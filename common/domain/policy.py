@@ -34,7 +34,7 @@ class Category:
 class Budgets:
     """The share of benign texts that may reach each action. `review` includes `block`."""
 
-    review: float = 0.025
+    review: float = 0.02
     block: float = 0.001
 
 

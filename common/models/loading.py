@@ -20,7 +20,7 @@ def create_model(
         return VisionDefender.create(config.vision, lineage.policy, lineage.labels, seed)
     from common.models.compact.model import CompactDefender
 
-    return CompactDefender.create(lineage.labels, lessons, seed)
+    return CompactDefender.create(lineage.labels, lessons, seed, config.compact)
 
 
 def is_vision(folder: Path) -> bool:

@@ -1,7 +1,7 @@
 name: default
 # The share of benign texts that may reach each action; review includes block.
 # budgets:
-#   review: 2.5%
+#   review: 2%
 #   block: 0.1%
 categories:
   - id: benign

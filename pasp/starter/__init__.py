@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from common.domain.example import Example
+from common.domain.example import STARTER_DATASET, Example
 from common.readers.examples import read_examples
 from common.readers.options import ReadOptions
 from common.readers.policy_file import default_policy
@@ -19,4 +19,4 @@ def starter_examples() -> list[Example]:
 
 def install_starter(db: Connection) -> ImportReport:
     """Stores the packaged rows that are not there yet."""
-    return import_examples(db, [Batch("starter", "starter", starter_examples())])
+    return import_examples(db, [Batch(STARTER_DATASET, "starter", starter_examples())])

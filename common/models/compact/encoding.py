@@ -37,6 +37,7 @@ class Encoded:
     has 0 for its character and its sound.
     """
 
+    texts: Sequence[str]
     views: list[PinyinView]
     characters: Indices
     sounds: Indices
@@ -44,13 +45,33 @@ class Encoded:
     owners: Indices
     stretches: Indices
 
+    def written_spans(self) -> tuple[Indices, Indices]:
+        """Where each stretch stands in the texts, joined with a blank after each.
+
+        A stretch of an extra reading stands nowhere, and gets an empty span.
+        """
+        lengths = np.fromiter(map(len, self.texts), np.int64, len(self.texts))
+        shifts = (lengths + 1).cumsum() - lengths - 1
+        starts = np.fromiter(chain(*(view.starts for view in self.views), [0]), np.int64)
+        offsets = starts[self.units] + shifts[self.owners]
+        firsts, lasts, opening, closing, extra = self.stretches
+        owners = self.owners[firsts]
+        opens = np.where(opening == Gap.EDGE, shifts[owners], offsets[firsts])
+        closes = np.where(closing == Gap.EDGE, (shifts + lengths)[owners], offsets[lasts])
+        return opens, np.where(extra, opens, closes)
+
 
 class Encoder:
     """`characters` and `sounds` give table rows from 2 up; 1 is the unknown."""
 
     def __init__(
-        self, characters: Mapping[str, int], sounds: Mapping[str, int], stand_ins: StandIns
+        self,
+        characters: Mapping[str, int],
+        sounds: Mapping[str, int],
+        stand_ins: StandIns,
+        sees_layout: bool,
     ) -> None:
+        self._sees_layout = sees_layout
         self._characters, self._sounds, self._stand_ins = characters, sounds, stand_ins
         self._spoken = _SpokenUnits()
 
@@ -64,6 +85,7 @@ class Encoder:
         extra = np.diff(owners, prepend=-1) == 0
         gaps = np.where(np.repeat(extra, sizes + MARGIN), Gap.NONE, _gaps(texts, views)[units])
         return Encoded(
+            texts=texts,
             views=views,
             characters=_rows(self._characters, [view.units for view in views])[units],
             sounds=_rows(self._sounds, [view.sounds for view in views])[units],
@@ -80,7 +102,7 @@ class Encoder:
         owners: list[int] = []
         first = 0
         for index, (text, view) in enumerate(zip(texts, views, strict=True)):
-            others = other_readings(text, view)
+            others = other_readings(text, view) if self._sees_layout else []
             spoken = bytes(map(self._spoken.__getitem__, view.units))
             if spoken.count(b"\1\0") >= INTERRUPTIONS:
                 others.append([at for at, heard in enumerate(spoken) if heard])

@@ -17,6 +17,7 @@ from common.models.compact import storage
 from common.models.compact.evidence import Mention, explain
 from common.models.compact.intents import IntentHead, Intents, Mentions
 from common.models.compact.network import Batch, Network
+from common.models.compact.settings import ALL_VIEWS, CompactSettings
 from common.models.compact.terms import terms_of
 from common.models.compact.vocabulary import Vocabulary
 from common.models.protocols import Readings, Recipe
@@ -33,7 +34,7 @@ RECIPE = Recipe(
     sft_batch=256,
     sft_learning_rate=3e-3,
     sft_intent_weight=0.1,
-    learning_rate=8e-3,
+    learning_rate=1.2e-2,
     weight_decay=0.05,
     groups_per_step=256,
     steps_per_version=16,
@@ -52,9 +53,9 @@ class Weights(nn.Module):
         self.intent = IntentHead(len(vocabulary.terms))
 
     def forward(
-        self, batch: Batch, mentions: Mentions, *, dropout: bool = False, served: bool = False
+        self, batch: Batch, mentions: Mentions, *, sft: bool = False, served: bool = False
     ) -> tuple[Intents, Tensor]:
-        judged = self.verdict(batch, dropout=dropout, served=served)
+        judged = self.verdict(batch, sft=sft, served=served)
         return self.intent(batch.encoded, mentions, judged), judged.logits
 
 
@@ -69,10 +70,14 @@ class CompactDefender:
 
     @classmethod
     def create(
-        cls, labels: Sequence[str], lessons: Sequence[Lesson], seed: int
+        cls,
+        labels: Sequence[str],
+        lessons: Sequence[Lesson],
+        seed: int,
+        settings: CompactSettings = ALL_VIEWS,
     ) -> "CompactDefender":
         torch.manual_seed(seed)
-        return cls(Vocabulary.build(lessons), labels)
+        return cls(Vocabulary.build(labels, lessons, settings), labels)
 
     @classmethod
     def load(cls, folder: Path) -> "CompactDefender":
@@ -135,7 +140,7 @@ class CompactDefender:
     def logprobs(
         self, texts: Sequence[str], groups: Sequence[Sequence[Response]], *, sft: bool = False
     ) -> Tensor:
-        intents, logits = self._weights(*self._prepare_once(texts), dropout=sft)
+        intents, logits = self._weights(*self._prepare_once(texts), sft=sft)
         return _chosen(intents, logits, _choices(groups))
 
     def attach_reference(self, folder: Path) -> None:

@@ -20,9 +20,13 @@ START_BIAS = -3.0
 START_BY_GAP = (-0.45, -0.3, -0.15, 0.0)
 START_BY_FORM = (0.0, 0.0, 0.0, -0.5, 0.0)
 
+# The weight of the written reader's margins for a whole text, and for a part of one.
+TRUST_IN_WHOLE, TRUST_IN_PART = 2.5, 1.5
 # Most texts in self-play are disguised and most in traffic are not. A served verdict therefore
-# adds these log-odds to the whole text as it was written.
-AS_WRITTEN_ODDS = 1.2
+# adds these log-odds to the whole text, and less the stranger its pairs of characters are.
+AS_WRITTEN_ODDS, STRANGE_ODDS = 1.0, -2.0
+# The share of an ordinary post's pairs that training has shown.
+USUALLY_FAMILIAR = 0.7
 
 UNIT_DROPOUT = 0.1
 CHARACTER_DROPOUT = 0.15
@@ -30,11 +34,15 @@ CHARACTER_DROPOUT = 0.15
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """An encoding with its patterns' rows and weights, each [positions, kinds]."""
+    """An encoding with its patterns' rows and weights, each [positions, kinds].
+
+    `written` is [stretches, violations], from the reader of the text as written.
+    """
 
     encoded: Encoded
     rows: Tensor
     weights: Tensor
+    written: Tensor
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,21 +68,24 @@ class Network(nn.Module):
         self.grams = nn.Parameter(torch.zeros(gram_rows, violations + 1))
         self.by_look = nn.Parameter(torch.zeros(looks.shape[1], violations))
         self.bias = nn.Parameter(torch.zeros(violations))
-        self.by_gap = nn.Parameter(torch.tensor(START_BY_GAP) / FORM_SCALE)
+        self.by_gap = nn.Parameter(torch.tensor([START_BY_GAP] * 2) / FORM_SCALE)
         self.by_form = nn.Parameter(torch.tensor(START_BY_FORM) / FORM_SCALE)
 
-    def forward(self, batch: Batch, *, dropout: bool = False, served: bool = False) -> Judged:
-        margins, energy = self._positions(batch, dropout)
+    def forward(self, batch: Batch, *, sft: bool = False, served: bool = False) -> Judged:
+        margins, energy = self._positions(batch, dropout=sft)
         familiar = batch.rows[:, 1] > SHARED_ROWS  # the pair of characters was seen in training
         # Running sums in double precision, so that a text's place in the batch changes nothing.
         running = torch.column_stack([margins, energy, familiar]).double().cumsum(dim=0)
         running = functional.pad(running, (0, 0, 1, 0))
         stretches = torch.from_numpy(batch.encoded.stretches)
+        # SFT goes without: the written reader knows its rows by heart, and leaves little to learn.
+        second = _second_opinion(batch, running.detach(), served) * (not sft)
         with torch.no_grad():
-            risks = self._stretch_margins(running, stretches, served).logsumexp(dim=1)
+            risks = (self._stretch_margins(running, stretches) + second).logsumexp(dim=1)
             owners = torch.from_numpy(batch.encoded.owners)[stretches[0]]
-            riskiest = stretches[:, _first_highest(risks, owners, len(batch.encoded.views))]
-        logits = functional.pad(self._stretch_margins(running, riskiest, served), (1, 0))
+            chosen = _first_highest(risks, owners, len(batch.encoded.views))
+        riskiest = stretches[:, chosen]
+        logits = functional.pad(self._stretch_margins(running, riskiest) + second[chosen], (1, 0))
         return Judged(logits, margins.detach(), riskiest)
 
     def _positions(self, batch: Batch, dropout: bool) -> tuple[Tensor, Tensor]:
@@ -96,19 +107,33 @@ class Network(nn.Module):
         by_character = (self.looks[characters].double() @ self.by_look.double()).float()
         return by_character.index_select(0, places)
 
-    def _stretch_margins(self, running: Tensor, stretches: Tensor, served: bool) -> Tensor:
+    def _stretch_margins(self, running: Tensor, stretches: Tensor) -> Tensor:
         firsts, lasts, opening, closing, extra = stretches
         sums = (running.index_select(0, lasts) - running.index_select(0, firsts)).float()
         margins, energy, familiar = sums[:, :-2], sums[:, -2:-1], sums[:, -1]
         size = (lasts - firsts).float()
         # Both are centred near an ordinary post's.
-        length, strange = size.log1p() - 3, 0.7 - familiar / size.clamp(min=1)
+        length, strange = size.log1p() - 3, _strangeness(familiar, size)
         partial = (2 * Gap.EDGE - opening - closing) / 4
         cues = torch.stack([length, length * partial, strange, extra, strange * extra], dim=1)
-        form = (cues * self.by_form).sum(dim=1) + self.by_gap[opening] + self.by_gap[closing]
-        prior = START_BIAS + served * AS_WRITTEN_ODDS * ((partial == 0) & (extra == 0))
-        offsets = FORM_SCALE * self.bias + (FORM_SCALE * form + prior)[:, None]
+        form = (cues * self.by_form).sum(dim=1) + self.by_gap[0, opening] + self.by_gap[1, closing]
+        offsets = FORM_SCALE * self.bias + (FORM_SCALE * form + START_BIAS)[:, None]
         return margins / (energy + 1).sqrt() + offsets
+
+
+def _second_opinion(batch: Batch, running: Tensor, served: bool) -> Tensor:
+    """What is added to each stretch's margins. An extra reading was never written: it gets none."""
+    firsts, lasts, opening, closing, extra = torch.from_numpy(batch.encoded.stretches)
+    whole = (opening == Gap.EDGE) & (closing == Gap.EDGE)
+    opinion = torch.where(whole, TRUST_IN_WHOLE, TRUST_IN_PART)[:, None] * batch.written
+    if served:
+        strange = _strangeness((running[lasts, -1] - running[firsts, -1]).float(), lasts - firsts)
+        opinion += (whole * (AS_WRITTEN_ODDS + STRANGE_ODDS * strange))[:, None]
+    return opinion * (1 - extra[:, None])
+
+
+def _strangeness(familiar: Tensor, size: Tensor) -> Tensor:
+    return USUALLY_FAMILIAR - familiar / size.clamp(min=1)
 
 
 def _kept(positions: int) -> Tensor:

@@ -8,3 +8,6 @@ class CompactSettings(BaseModel, frozen=True, extra="forbid"):
     pinyin_view: bool = True
     # Off, it sees neither glyphs nor layout.
     image_view: bool = True
+
+
+ALL_VIEWS = CompactSettings()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -9,11 +10,14 @@ import safetensors.numpy
 import safetensors.torch
 from torch import Tensor
 
+from common.models.compact.settings import CompactSettings
 from common.models.compact.vocabulary import Vocabulary
+from common.models.compact.written import WrittenReader
 from common.models.protocols import MODEL_FILE
 
 WEIGHTS_FILE = "weights.safetensors"
 TABLES_FILE = "tables.safetensors"
+WRITTEN_FILE = "written.safetensors"
 
 
 def write(
@@ -21,17 +25,20 @@ def write(
 ) -> None:
     from common.models.compact.tables import EMBEDDINGS_FROM, RENDERER
 
-    fields = {name: getattr(vocabulary, name) for name in vocabulary.__dataclass_fields__}
+    fields = _fields(vocabulary)
+    written, settings = _fields(fields.pop("written")), fields.pop("settings")
     tables = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
     description = {
         "kind": "compact",
         "base_model": EMBEDDINGS_FROM,
         "renderer": RENDERER,
         "labels": labels,
+        "settings": settings.model_dump(),
         "vocabulary": {name: value for name, value in fields.items() if name not in tables},
     }
     (folder / MODEL_FILE).write_bytes(msgspec.json.encode(description))
     (folder / TABLES_FILE).write_bytes(safetensors.numpy.save(tables))
+    (folder / WRITTEN_FILE).write_bytes(safetensors.numpy.save(written))
     (folder / WEIGHTS_FILE).write_bytes(safetensors.torch.save(dict(weights)))
 
 
@@ -39,8 +46,14 @@ def read_vocabulary(folder: Path) -> tuple[Vocabulary, list[str]]:
     """With the labels."""
     description = msgspec.json.decode((folder / MODEL_FILE).read_bytes())
     fields = description["vocabulary"] | safetensors.numpy.load_file(folder / TABLES_FILE)
-    return Vocabulary(**fields), description["labels"]
+    written = WrittenReader(**safetensors.numpy.load_file(folder / WRITTEN_FILE))
+    settings = CompactSettings(**description["settings"])
+    return Vocabulary(**fields, written=written, settings=settings), description["labels"]
 
 
 def read_weights(folder: Path) -> dict[str, Tensor]:
     return safetensors.torch.load_file(folder / WEIGHTS_FILE)
+
+
+def _fields(record: Vocabulary | WrittenReader) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}

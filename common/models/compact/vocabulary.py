@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from common.domain.policy import BENIGN
 from common.domain.response import Lesson
 from common.models.compact.encoding import Encoded, Encoder
-from common.models.compact.grams import GramTable, choose_grams, gram_slots
+from common.models.compact.grams import KINDS, GramTable, choose_grams, gram_slots
 from common.models.compact.intents import TermFinder
 from common.models.compact.network import Batch
+from common.models.compact.settings import CompactSettings
 from common.models.compact.stretches import Indices
 from common.models.compact.terms import LONGEST_TERM, choose_terms
+from common.models.compact.written import WrittenReader
 from common.views.stand_ins import StandIns
 from common.views.syllables import all_syllables, blurred, sounds_of
 
@@ -38,11 +40,18 @@ class Vocabulary:
     known: NDArray[np.int32]
     rarity: NDArray[np.float32]
     term_sounds: Indices
+    written: WrittenReader
+    settings: CompactSettings
 
     def batch(self, texts: Sequence[str]) -> Batch:
         encoded = self._encoder.encode(texts)
         rows, weights = self.grams.look_up(self._slots(encoded))
-        return Batch(encoded, torch.from_numpy(rows).long(), torch.from_numpy(weights))
+        if not self.settings.pinyin_view:
+            weights[:, [kind.by_sound for kind in KINDS]] = 0
+        written = self.written.margins(texts, *encoded.written_spans())
+        return Batch(
+            encoded, torch.from_numpy(rows).long(), *map(torch.from_numpy, (weights, written))
+        )
 
     @cached_property
     def grams(self) -> GramTable:
@@ -70,7 +79,8 @@ class Vocabulary:
     @cached_property
     def _encoder(self) -> Encoder:
         characters = _with_digits(dict(zip(self.characters, count(FIRST_ROW))))
-        return Encoder(characters, self._sound_rows, StandIns(self.stand_ins))
+        stand_ins = StandIns(self.stand_ins)
+        return Encoder(characters, self._sound_rows, stand_ins, self.settings.image_view)
 
     def _slots(self, encoded: Encoded) -> Indices:
         # Typed pinyin has no character, so its sound stands in.
@@ -80,8 +90,10 @@ class Vocabulary:
         )
 
     @classmethod
-    def build(cls, lessons: Sequence[Lesson]) -> "Vocabulary":
-        from common.models.compact.tables import frozen_tables
+    def build(
+        cls, labels: Sequence[str], lessons: Sequence[Lesson], settings: CompactSettings
+    ) -> "Vocabulary":
+        from common.models.compact.tables import MEANING_SIZE, frozen_tables
 
         tables, terms = frozen_tables(), choose_terms(lessons)
         draft = cls(
@@ -89,10 +101,12 @@ class Vocabulary:
             syllables=sorted(all_syllables() | {*string.ascii_lowercase, "0"}),
             stand_ins=tables.stand_ins,
             terms=terms,
-            looks=tables.looks,
+            looks=tables.looks if settings.image_view else tables.looks[:, :MEANING_SIZE].copy(),
             known=np.zeros(0, np.int32),
             rarity=np.zeros(0, np.float32),
             term_sounds=np.zeros((len(terms), LONGEST_TERM), np.int64),
+            written=WrittenReader.fit(labels, lessons),
+            settings=settings,
         )
         for row, term in zip(draft.term_sounds, terms, strict=True):
             row[: len(term)] = [draft._sound_rows.get(sound, 1) for sound in sounds_of(term)]

@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from common.models.compact.model import CompactDefender
+from common.models.compact.settings import CompactSettings
+from services.learner.sft import fine_tune
 
 LURE = "真人百家乐在线下注首充送彩金"
 COVER = "今天天气很好，我们去公园散步。这家店的牛肉面味道不错，分量也足。"
@@ -66,3 +70,18 @@ def test_a_saved_model_needs_neither_fonts_nor_tables(compact, tmp_path, monkeyp
     loaded = CompactDefender.load(tmp_path).read([LURE, COVER])
     assert not (tmp_path / "cache").exists()
     np.testing.assert_array_equal(loaded.logits, compact.read([LURE, COVER]).logits)
+
+
+def test_a_text_only_model_neither_hears_nor_sees(compact, starter_lessons, tmp_path):
+    lessons = starter_lessons[::8]
+    text_only = CompactSettings(pinyin_view=False, image_view=False)
+    model = CompactDefender.create(compact.labels, lessons, 0, text_only)
+    fine_tune(model, replace(model.recipe, sft_epochs=8), lessons, 0, lambda _: None)
+    model.save(tmp_path)
+    model = CompactDefender.load(tmp_path)
+    spoken = "zhen ren bai jia le zai xian xia zhu shou chong song cai jin"
+    acrostic = "\n".join(f"{char}山远水长" for char in LURE)
+    assert label_of(model, LURE) == "gambling"
+    for disguised in (spoken, acrostic):
+        assert label_of(model, disguised) == "benign"
+        assert label_of(compact, disguised) == "gambling"
