@@ -86,7 +86,11 @@ def summary(report: dict[str, Any], folder: Path) -> str:
     if files := report["model_written"]:
         lines.append(f"Model-written rows flatter these figures: {', '.join(files)}.")
     if report["demo"]:
-        lines.append("This model has seen only the starter corpus. Add your own with --data FILE.")
+        lines.append(
+            "This model has seen only the starter corpus, whose benign rows are written to look "
+            "guilty.\nThat keeps its threshold high, and most attacks still escape. "
+            "Add your own posts with --data FILE."
+        )
     command = os.environ.get("PASP_COMMAND", "pasp")
     lines.append(f"\nReport: {folder / 'report.html'}")
     lines.append(f'Moderate a text: {command} moderate "白家勒在线开户，加薇信领彩金"')
