@@ -6,9 +6,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, TypeVar
 
+from common.domain.example import STARTER_DATASET
 from common.domain.policy import BENIGN
 
 T = TypeVar("T")
+
+# How a platform's violations are written is best learnt from its own rows.
+STARTER_VIOLATION_WEIGHT = 0.3
+
+
+def stratum_weight(label: str, dataset: str, rows: int) -> float:
+    """How much one label's rows from one file count, beside others of their kind."""
+    borrowed = dataset == STARTER_DATASET and label != BENIGN
+    return math.sqrt(rows) * (STARTER_VIOLATION_WEIGHT if borrowed else 1)
 
 
 class BalancedDraw(Generic[T]):
@@ -42,7 +52,7 @@ class BalancedDraw(Generic[T]):
         return self.harmful(count // 2) + self.benign(count - count // 2)
 
     def _draw(self, strata: list[tuple[str, str]], count: int) -> list[T]:
-        weights = [math.sqrt(self._sizes[stratum]) for stratum in strata]
+        weights = [stratum_weight(*stratum, self._sizes[stratum]) for stratum in strata]
         return [next(self._passes[s]) for s in self._random.choices(strata, weights, k=count)]
 
     def _endless(self, rows: list[T]) -> Iterator[T]:

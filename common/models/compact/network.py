@@ -24,7 +24,7 @@ START_BY_FORM = (0.0, 0.0, 0.0, -0.5, 0.0)
 TRUST_IN_WHOLE, TRUST_IN_PART = 2.5, 1.5
 # Most texts in self-play are disguised and most in traffic are not. A served verdict therefore
 # adds these log-odds to the whole text, and less the stranger its pairs of characters are.
-AS_WRITTEN_ODDS, STRANGE_ODDS = 1.0, -2.0
+AS_WRITTEN_ODDS, STRANGE_ODDS = 1.3, -2.0
 # The share of an ordinary post's pairs that training has shown.
 USUALLY_FAMILIAR = 0.7
 

@@ -4,7 +4,6 @@ It is a linear SVM, fitted once on a lineage's first rows. Self-play cannot wear
 mistakes are seldom the network's, so the two together label plain text better than either.
 """
 
-import math
 import random
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from common.domain.example import STARTER_DATASET
+from common.domain.balance import stratum_weight
 from common.domain.response import Lesson
 from common.models.compact.grams import SHARED_ROWS, SLOTS, GramTable, choose_grams
 from common.models.compact.stretches import Indices
@@ -24,8 +23,6 @@ from common.views.text import fold
 Floats = NDArray[np.float32]
 
 COST = 0.7
-# How a platform's violations are written is best learnt from its own rows.
-STARTER_WEIGHT = 0.3
 # Keeps one or two rare characters from counting as much as a whole sentence.
 LEAST_ENERGY = 0.5
 # These bound the time and memory of fitting.
@@ -114,11 +111,10 @@ def _at_most(count: int, lessons: Sequence[Lesson]) -> list[Lesson]:
 
 
 def _row_weights(lessons: Sequence[Lesson], harmful: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """The shares with which SFT draws its rows, but for the starter's violations."""
+    """The shares with which SFT draws its rows."""
     strata = [(lesson.label, lesson.dataset) for lesson in lessons]
-    sizes = Counter(strata)
-    weights = np.array([1 / math.sqrt(sizes[stratum]) for stratum in strata])
-    weights[harmful & [lesson.dataset == STARTER_DATASET for lesson in lessons]] *= STARTER_WEIGHT
+    each = {key: stratum_weight(*key, rows) / rows for key, rows in Counter(strata).items()}
+    weights = np.array([each[stratum] for stratum in strata])
     for side in (harmful, ~harmful):
         weights[side] /= weights[side].sum()
     return weights * max(harmful.sum(), 1)
