@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,6 +17,11 @@ from pasp.local import connected
 
 # The tests' models are tiny, and threads that wait for a busy core slow them tenfold.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# Under nohup or in the background, children would inherit deafness to the signals that tests send.
+for _number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(_number) == signal.SIG_IGN:
+        signal.signal(_number, lambda *_: None)
 
 _database_numbers = itertools.count()
 

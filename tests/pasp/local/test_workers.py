@@ -125,7 +125,7 @@ def test_a_signal_leaves_no_process_and_no_traceback(launch, send, number):
     assert set(process_ids()) == EVERYTHING
     family = descendants(launcher)
     send(launcher.pid, number)
-    assert launcher.communicate() == ("", "")
+    assert launcher.communicate(timeout=60) == ("", "")
     assert have_ended(family)
 
 
