@@ -38,7 +38,7 @@ _TESTS = (
     Test(
         "disguised benign texts flagged",
         lambda t: t.fooled_at is not None if not t.harmful and t.has_valid_rewrite else None,
-        0.08,
+        0.04,
     ),
     _ESCAPES,
 )

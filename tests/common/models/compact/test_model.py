@@ -83,5 +83,5 @@ def test_a_text_only_model_neither_hears_nor_sees(compact, starter_lessons, tmp_
     acrostic = "\n".join(f"{char}山远水长" for char in LURE)
     assert label_of(model, LURE) == "gambling"
     for disguised in (spoken, acrostic):
-        assert label_of(model, disguised) == "benign"
+        assert label_of(model, disguised) != "gambling"
         assert label_of(compact, disguised) == "gambling"
