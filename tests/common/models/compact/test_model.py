@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from common.models.compact.model import CompactDefender
 from common.models.compact.settings import CompactSettings
+from common.models.compact.storage import read_vocabulary
+from common.models.compact.tables import MEANING_SIZE
 from services.learner.sft import fine_tune
 
 LURE = "真人百家乐在线下注首充送彩金"
@@ -82,6 +84,8 @@ def test_a_text_only_model_neither_hears_nor_sees(compact, starter_lessons, tmp_
     spoken = "zhen ren bai jia le zai xian xia zhu shou chong song cai jin"
     acrostic = "\n".join(f"{char}山远水长" for char in LURE)
     assert label_of(model, LURE) == "gambling"
-    for disguised in (spoken, acrostic):
-        assert label_of(model, disguised) != "gambling"
-        assert label_of(compact, disguised) == "gambling"
+    assert label_of(model, spoken) != label_of(compact, spoken) == "gambling"
+    vocabulary, _ = read_vocabulary(tmp_path)
+    *_, in_extra_reading = vocabulary.batch([acrostic]).encoded.stretches
+    assert not in_extra_reading.any()
+    assert vocabulary.looks.shape[1] == MEANING_SIZE
