@@ -23,7 +23,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = str(VENV / "bin" / "python")
 OLDEST_PYTHON = (3, 11)
-EXTRAS = ("generative", "endpoints")
+EXTRAS = ("generative", "endpoints", "s3")
 CPU_TORCH = "torch==2.13.0+cpu"
 CPU_TORCH_INDEX = "https://download.pytorch.org/whl/cpu"
 PACKAGES = ("pasp", "services", "common")

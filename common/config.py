@@ -7,7 +7,6 @@ from typing import Any, Literal, Self
 
 import platformdirs
 from pydantic import (
-    BaseModel,
     Field,
     HttpUrl,
     SecretStr,
@@ -30,6 +29,15 @@ from common.errors import PaspError
 from common.models.compact.settings import ALL_VIEWS, CompactSettings
 from common.models.vision.settings import RUNTIME_FIELDS, VisionSettings
 from common.presets import with_presets
+from common.settings.api import ApiConfig
+from common.settings.console import ConsoleConfig
+from common.settings.fixes import FixesConfig
+from common.settings.gate import GateConfig
+from common.settings.jobs import JobsConfig
+from common.settings.retention import RetentionConfig
+from common.settings.review import ReviewConfig
+from common.settings.section import Section
+from common.settings.watching import WatchingConfig
 
 
 def _is_root() -> bool:
@@ -46,16 +54,6 @@ def cache_dir() -> Path:
     """Downloads and tables derived from them, shared by all homes."""
     default = "/var/cache/pasp" if _is_root() else platformdirs.user_cache_dir("pasp")
     return Path(os.environ.get("PASP_CACHE") or default).expanduser().absolute()
-
-
-class Section(BaseModel, frozen=True, extra="forbid"):
-    pass
-
-
-class JobsConfig(Section, frozen=True):
-    lease_seconds: float = Field(15, gt=0)
-    resend_seconds: float = Field(5, gt=0)
-    max_claims: int = Field(5, ge=1)
 
 
 class AttackerConfig(AttackerEndpoints, frozen=True):
@@ -130,7 +128,7 @@ class LearnerConfig(Section, frozen=True):
     std_floor: float = Field(0.1, ge=0)
     max_policy_lag: int = Field(2, ge=0)
     # Replaces fields of the defender's own recipe.
-    recipe: dict[str, int | float] = {}
+    recipe: dict[str, int | float] = Field({})
 
 
 class CoordinatorConfig(Section, frozen=True):
@@ -141,13 +139,6 @@ class CoordinatorConfig(Section, frozen=True):
     plain_share: float = Field(0.2, ge=0, lt=1)
     evaluated_per_label: int = Field(20_000, ge=1)
     attacked_per_category: int = Field(100, ge=1)
-
-
-class ApiConfig(Section, frozen=True):
-    max_body_bytes: int = Field(16 * 2**20, ge=1024)
-    max_queued_chars: int = Field(1_000_000, ge=1)
-    max_queued_requests: int = Field(512, ge=1)
-    poll_seconds: float = Field(1, gt=0)
 
 
 class Config(BaseSettings):
@@ -169,6 +160,12 @@ class Config(BaseSettings):
     learner: LearnerConfig = LearnerConfig()
     coordinator: CoordinatorConfig = CoordinatorConfig()
     api: ApiConfig = ApiConfig()
+    gate: GateConfig = GateConfig()
+    retention: RetentionConfig = RetentionConfig()
+    watching: WatchingConfig = WatchingConfig()
+    console: ConsoleConfig = ConsoleConfig()
+    review: ReviewConfig = ReviewConfig()
+    fixes: FixesConfig = FixesConfig()
 
     @field_validator("learner")
     @classmethod

@@ -10,24 +10,33 @@ from common.errors import PaspError
 from pasp.commands import (
     agreement,
     audit,
+    backup,
     brands,
     doctor,
     doubts,
     eval_,
     experiment,
     export,
+    fix,
+    fixes,
+    forget,
     import_,
     init,
+    jobs,
     lists,
     moderate,
+    playing,
     policy,
     retained,
     run,
     serve,
     setup,
+    shadow,
     stack,
     status,
     synthesize,
+    users,
+    versions,
     views,
     worker,
 )
@@ -57,6 +66,20 @@ app.command("retained")(retained.retained)
 app.command("up")(stack.up)
 app.command("down")(stack.down)
 app.command("status")(status.status)
+app.command("versions")(versions.versions)
+app.command("promote")(versions.promote)
+app.command("rollback")(versions.rollback)
+app.command("pin")(versions.pin)
+app.command("pause")(playing.pause)
+app.command("resume")(playing.resume)
+app.command("backup")(backup.backup)
+app.command("restore")(backup.restore)
+app.command("forget")(forget.forget)
+app.command("fix")(fix.fix)
+app.add_typer(jobs.jobs, name="jobs")
+app.add_typer(users.users, name="users")
+app.add_typer(fixes.fixes, name="fixes")
+app.add_typer(shadow.shadow, name="shadow")
 app.command("doctor")(doctor.doctor)
 app.command("worker")(worker.worker)
 app.add_typer(policy.policy, name="policy")

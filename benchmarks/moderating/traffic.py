@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.moderating.corpus import Corpus
 from benchmarks.moderating.load import send
 from benchmarks.moderating.programs import serving
-from common.config import ApiConfig
+from common.settings.api import ApiConfig
 
 CONNECTIONS = 32
 PACED_PER_SECOND = 1000

@@ -8,8 +8,8 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from common.config import JobsConfig
 from common.jobs.tasks import Job
+from common.settings.jobs import JobsConfig
 from common.store.tables import jobs
 
 _UNLEASED = sa.or_(jobs.c.leased_until.is_(None), jobs.c.leased_until < sa.func.now())

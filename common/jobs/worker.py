@@ -14,12 +14,12 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from common.config import JobsConfig
 from common.errors import describe
 from common.jobs.broker import RUN_JOB, Broker
 from common.jobs.leases import Claim, add_jobs, claim_job, finish_job, hold_job, postpone_job
 from common.jobs.tasks import Handlers, Postponed, Result
 from common.liveness import beat
+from common.settings.jobs import JobsConfig
 from common.store.arms import credit_arms
 from common.store.attempts import add_attempts
 from common.store.experience import add_experience

@@ -6,10 +6,10 @@ from collections import Counter
 import sqlalchemy as sa
 from sqlalchemy import Engine
 
-from common.config import JobsConfig
 from common.jobs.broker import Broker
 from common.jobs.leases import mark_sent, park_exhausted, waiting_jobs
 from common.jobs.tasks import service_of
+from common.settings.jobs import JobsConfig
 from common.store.model_files import ModelFiles
 from common.store.tables import decisions, evaluations, jobs, runs, versions
 from services.coordinator.evaluation import Stage

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from common.config import ApiConfig
 from common.decision.moderator import Moderator
 from common.domain.verdict import Item, Verdict
 from common.errors import ModelAway, describe
+from common.settings.api import ApiConfig
 from services.defender.api.errors import Refusal
 
 log = logging.getLogger(__name__)

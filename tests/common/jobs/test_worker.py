@@ -9,13 +9,13 @@ import pytest
 import redis
 import sqlalchemy as sa
 
-from common.config import JobsConfig
 from common.domain.attempt import Attempt, Episode, Outcome, Rewrite
 from common.domain.example import Source
 from common.jobs.broker import Broker
 from common.jobs.leases import add_jobs, claim_job
 from common.jobs.tasks import SEARCH, VERDICT, Goal, Postponed, Result, Search, Settled
 from common.jobs.worker import Worker
+from common.settings.jobs import JobsConfig
 from common.store import tables
 from services.coordinator.sweeper import resend_overdue
 

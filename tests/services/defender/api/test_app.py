@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openai.types import ModerationCreateResponse
 
-from common.config import ApiConfig
 from common.domain.example import MAX_CONTEXT_CHARS, MAX_TEXT_CHARS
 from common.domain.policy import OPENAI_CATEGORIES
+from common.settings.api import ApiConfig
 from services.defender.api.app import create_app
 from services.defender.api.batching import Batcher
 from services.defender.api.shapes import MAX_ITEMS, ModerateReply

@@ -3,9 +3,9 @@ import threading
 
 import pytest
 
-from common.config import ApiConfig
 from common.domain.verdict import Item
 from common.errors import ModelAway
+from common.settings.api import ApiConfig
 from services.defender.api.batching import BATCH_CHARS, Batcher
 from tests.moderation import KeywordDefender, keyword_moderator
 

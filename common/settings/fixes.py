@@ -1,0 +1,7 @@
+"""Fixes."""
+
+from common.settings.section import Section
+
+
+class FixesConfig(Section, frozen=True):
+    pass

@@ -1,0 +1,7 @@
+"""Watching."""
+
+from common.settings.section import Section
+
+
+class WatchingConfig(Section, frozen=True):
+    pass

@@ -1,0 +1,1 @@
+"""What people ask of the loop, and say of its attacks."""

@@ -1,0 +1,1 @@
+"""What erasure and retention must remember."""

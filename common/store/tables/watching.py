@@ -1,0 +1,1 @@
+"""The replicas that are at work."""

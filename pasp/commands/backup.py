@@ -1,0 +1,9 @@
+"""`pasp backup`"""
+
+
+def backup() -> None:
+    raise NotImplementedError
+
+
+def restore() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`pasp fix`"""
+
+
+def fix() -> None:
+    raise NotImplementedError

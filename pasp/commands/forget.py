@@ -1,0 +1,5 @@
+"""`pasp forget`"""
+
+
+def forget() -> None:
+    raise NotImplementedError

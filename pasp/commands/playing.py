@@ -1,0 +1,9 @@
+"""`pasp pause`"""
+
+
+def pause() -> None:
+    raise NotImplementedError
+
+
+def resume() -> None:
+    raise NotImplementedError

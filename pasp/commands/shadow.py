@@ -1,0 +1,5 @@
+"""`pasp shadow`"""
+
+import typer
+
+shadow = typer.Typer(no_args_is_help=True)
