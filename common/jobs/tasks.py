@@ -8,7 +8,9 @@ from typing import Any, Generic, TypeVar
 from common.domain.attempt import Arm, Episode
 from common.domain.example import Source
 from common.domain.lineage import Method
+from common.domain.reading import Reading
 from common.domain.response import Group, Lesson
+from common.domain.verdict import Item
 
 P = TypeVar("P")
 
@@ -45,17 +47,23 @@ class Search:
     strategies: tuple[str, ...] = ()
     # The gate chooses the champion, so training's attacker and strategies play in it.
     for_gate: bool = False
+    # Of a text typed on the Try page. Its attempts are kept with that text, and nowhere else.
+    tried: bool = False
 
     @property
     def arm_scope(self) -> str:
         """Every evaluation starts from fresh priors, and leaves training's arms alone."""
         if self.evaluation_id is None:
             return lineage_scope(self.lineage_id)
-        return f"evaluation {self.evaluation_id}"
+        return evaluation_scope(self.evaluation_id)
 
 
 def lineage_scope(lineage_id: int) -> str:
     return f"lineage {lineage_id}"
+
+
+def evaluation_scope(evaluation_id: int) -> str:
+    return f"evaluation {evaluation_id}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +103,15 @@ class Sources:
 
 
 @dataclass(frozen=True, slots=True)
+class Question:
+    """What does this version make of a text typed on the Try page?"""
+
+    evaluation_id: int
+    version_id: int
+    item: Item
+
+
+@dataclass(frozen=True, slots=True)
 class Task(Generic[P]):
     name: str
     payload_type: type[P]
@@ -120,6 +137,9 @@ VALIDATE = Task("judge.validate", Search)
 SCREEN = Task("judge.screen", Drafts)
 ROLLOUT = Task("defender.rollout", Lessons)
 ALIGN = Task("judge.align", Groups)
+READ = Task("defender.read", Question)
+# Gives the sources of a search their intents, where they are no stored rows, and starts it.
+PREPARE = Task("judge.prepare", Search)
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +151,14 @@ class Settled:
 
 
 @dataclass(frozen=True, slots=True)
+class Reply:
+    """To a `Question`."""
+
+    evaluation_id: int
+    reading: Reading
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     """Stored in one transaction with the end of its job, so it counts exactly once."""
 
@@ -138,6 +166,7 @@ class Result:
     settled: Settled | None = None
     experience: Groups | None = None
     intents: Mapping[int, str] = field(default_factory=dict)
+    reply: Reply | None = None
 
 
 Handlers = Mapping[Task[Any], Callable[[Any], Result]]

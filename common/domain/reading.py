@@ -1,0 +1,35 @@
+"""One text as one version sees it, and what it says of it."""
+
+from dataclasses import dataclass
+
+from common.domain.verdict import Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Syllable:
+    """`read` differs from `written` where folding or a stand-in has put the text right."""
+
+    written: str
+    read: str
+    sound: str
+
+
+@dataclass(frozen=True, slots=True)
+class Views:
+    """A view that the defender lacks is None.
+
+    `pages` are PNG files, in which `missing` characters are boxes. `orders` are the further
+    readings that it finds in the layout, such as an acrostic.
+    """
+
+    text: str | None
+    syllables: tuple[Syllable, ...] | None
+    pages: tuple[bytes, ...] | None
+    missing: int = 0
+    orders: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    verdict: Verdict
+    views: Views
