@@ -1,0 +1,64 @@
+"""The hashes of erased texts, which keep them from being stored again."""
+
+import unicodedata
+from collections.abc import Iterable
+from hashlib import blake2b
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+from sqlalchemy.dialects.postgresql import ARRAY, insert
+
+from common.errors import PaspError
+from common.store.tables import forgotten
+
+# An erasure holds it alone. Whoever is about to store a user's text shares it.
+ERASURE_LOCK = "erasure"
+
+# Space, invisible characters, and what Postgres cannot store.
+_IGNORED = dict.fromkeys(
+    [
+        *(*range(0x21), 0x85, 0xAD, 0x2028, 0x2029, 0xFEFF, 0xFFFD),
+        *(*range(0x200B, 0x2010), *range(0x202A, 0x202F), *range(0x2060, 0x2070)),
+        *range(0xD800, 0xE000),
+    ]
+)
+
+
+class ForgottenText(PaspError):
+    pass
+
+
+def bare_text(text: str) -> str:
+    """Stored hashes are of this form, so it must never change."""
+    folded = unicodedata.normalize("NFKC", text).casefold().translate(_IGNORED)
+    return folded.lstrip("'")  # our CSV files put one before a formula
+
+
+def text_digest(text: str) -> bytes:
+    return blake2b(bare_text(text).encode(), digest_size=16, person=b"pasp forgotten").digest()
+
+
+def forgotten_among(db: Connection, texts: Iterable[str]) -> set[str]:
+    """Call it first in the transaction that stores the others: no erasure can then come between."""
+    db.execute(sa.select(sa.func.pg_advisory_xact_lock_shared(sa.func.hashtext(ERASURE_LOCK))))
+    if not db.scalar(sa.select(sa.exists().select_from(forgotten))):
+        return set()
+    digests = {text: text_digest(text) for text in texts if text}
+    listed = sa.literal(list(digests.values()), ARRAY(sa.LargeBinary))
+    among = forgotten.c.digest.in_(sa.select(sa.func.unnest(listed)))
+    found = set(db.scalars(sa.select(forgotten.c.digest).where(among)))
+    return {text for text, digest in digests.items() if digest in found}
+
+
+def refuse_forgotten(db: Connection, *texts: str) -> None:
+    if forgotten_among(db, texts):
+        raise ForgottenText(
+            "This text was erased with `pasp forget`, so it cannot be stored. Give another."
+        )
+
+
+def remember_erasure(db: Connection, digests: Iterable[bytes]) -> None:
+    if rows := [{"digest": digest} for digest in digests]:
+        again = {"created_at": sa.func.now()}
+        adding = insert(forgotten).on_conflict_do_update(index_elements=["digest"], set_=again)
+        db.execute(adding, rows)
