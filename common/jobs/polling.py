@@ -7,21 +7,19 @@ from typing import NoReturn
 
 from sqlalchemy.exc import OperationalError
 
-from common.liveness import beat, bridge_beats
+from common.liveness import beat, working
 
 log = logging.getLogger(__name__)
-
-# Downloading a large model, or calibrating a version of it, is one step.
-LONGEST_STEP_SECONDS = 3600
 
 
 def poll(tick: Callable[[], bool], idle_seconds: float) -> NoReturn:
     """`tick` returns False when it has nothing to do. It may be killed at any point."""
-    bridge_beats(LONGEST_STEP_SECONDS)
     while True:
         beat()
         try:
-            if not tick():
+            with working() as step:
+                step.useful = tick()
+            if not step.useful:
                 time.sleep(idle_seconds)
         except OperationalError:
             log.warning("Postgres is away; trying again")

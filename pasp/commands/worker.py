@@ -13,6 +13,7 @@ class Service(StrEnum):
     DEFENDER = "defender"
     LEARNER = "learner"
     COORDINATOR = "coordinator"
+    CONSOLE = "console"
 
 
 def worker(service: Service) -> None:
