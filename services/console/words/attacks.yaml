@@ -1,0 +1,3 @@
+title:
+  zh: 攻击记录
+  en: Attacks

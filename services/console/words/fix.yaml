@@ -1,0 +1,3 @@
+title:
+  zh: 纠错
+  en: Fix

@@ -1,0 +1,3 @@
+title:
+  zh: 运行概况
+  en: Health

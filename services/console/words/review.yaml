@@ -1,0 +1,3 @@
+title:
+  zh: 人工复审
+  en: Review

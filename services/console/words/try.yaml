@@ -1,0 +1,3 @@
+title:
+  zh: 试一试
+  en: Try
