@@ -99,3 +99,8 @@ def waiting_jobs(db: Connection, config: JobsConfig) -> list[tuple[Ticket, bool]
 def mark_sent(db: Connection, tickets: Iterable[Ticket]) -> None:
     ids = [ticket.job_id for ticket in tickets]
     db.execute(sa.update(jobs).where(jobs.c.id.in_(ids)).values(sent_at=sa.func.now()))
+
+
+def jobs_wait_for(db: Connection, folder: str) -> bool:
+    """Whether a worker has found the version in this folder damaged."""
+    return bool(db.scalar(sa.select(sa.exists().where(jobs.c.error.contains(folder)))))

@@ -7,7 +7,8 @@ from pydantic import SecretStr
 from sqlalchemy import Engine
 
 from common.config import Config, load_config
-from common.store.database import migrate, open_database
+from common.store.database import migrate
+from common.store.outages import pulsing
 from pasp.local import processes
 from pasp.local.servers import SERVERS, Server, ensure_running
 from pasp.local.signals import interruptible, uninterrupted
@@ -22,8 +23,8 @@ def connected() -> Iterator[tuple[Config, Engine]]:
             urls = stack.enter_context(embedded_urls(embedded))
             config = config.model_copy(update=urls)
         assert config.database_url is not None
-        engine = open_database(config.database_url.get_secret_value())
-        stack.callback(engine.dispose)
+        url = config.database_url.get_secret_value()
+        engine = stack.enter_context(pulsing(url, config.jobs.lease_seconds))
         with engine.begin() as db:
             migrate(db)
         yield config, engine

@@ -28,6 +28,7 @@ START_SECONDS = 120  # recovery after a crash replays the log
 
 POSTGRES_SETTINGS = {
     "shared_buffers": "128MB",
+    "max_connections": "300",  # a replica holds up to 16
     "max_wal_size": "512MB",
     "jit": "off",
     # Jobs and experience are deleted seconds after they are written.
