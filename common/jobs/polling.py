@@ -11,6 +11,9 @@ from common.liveness import beat, working
 
 log = logging.getLogger(__name__)
 
+# A full disk or an absent model store is no reason to lose a loaded model.
+DISK_RETRY_SECONDS = 2
+
 
 def poll(tick: Callable[[], bool], idle_seconds: float) -> NoReturn:
     """`tick` returns False when it has nothing to do. It may be killed at any point."""
@@ -24,3 +27,6 @@ def poll(tick: Callable[[], bool], idle_seconds: float) -> NoReturn:
         except OperationalError:
             log.warning("Postgres is away; trying again")
             time.sleep(1)
+        except OSError as error:
+            log.error("Trying again after: %s", error)
+            time.sleep(DISK_RETRY_SECONDS)

@@ -11,7 +11,8 @@ from common.store.database import all_as
 from common.store.tables import replicas
 
 REPORT_SECONDS = 3.0
-_PRESENT = replicas.c.seen_at > sa.func.now() - timedelta(seconds=5 * REPORT_SECONDS)
+ABSENT_SECONDS = 15.0
+_PRESENT = replicas.c.seen_at > sa.func.now() - timedelta(seconds=ABSENT_SECONDS)
 
 
 @dataclass(frozen=True, slots=True)

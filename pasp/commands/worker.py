@@ -1,6 +1,5 @@
 """`pasp worker`"""
 
-import logging
 import os
 import sys
 from enum import StrEnum
@@ -20,18 +19,27 @@ def worker(service: Service) -> None:
     """Run one service until it is stopped; this is what each container runs."""
     # numpy's threads would spin beside torch's, and the sums here are tiny.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
     import signal
     import tempfile
 
+    from common.config import load_config
     from common.jobs.broker import Broker
     from common.store.scratch import scratch_folder
+    from common.watching.logs import log_as_service
+    from common.watching.process import watched
     from pasp.local import connected
 
+    log_as_service(service, load_config().watching)
     # As a container's first process it would otherwise ignore the signal.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with scratch_folder() as scratch, connected() as (config, engine):
         tempfile.tempdir = str(scratch)  # if we are killed, the next worker removes it all
         assert config.broker_url is not None
         broker = Broker(config.broker_url.get_secret_value())
-        import_module(f"services.{service}.service").serve(config, engine, broker)
+
+        def hears_broker() -> bool:
+            # The console is how an operator looks at an outage.
+            return service is Service.CONSOLE or broker.queue_length(service) is not None
+
+        with watched(service.value, config, engine, hears_broker):
+            import_module(f"services.{service}.service").serve(config, engine, broker)
