@@ -28,6 +28,10 @@ class Views:
     missing: int = 0
     orders: tuple[str, ...] = ()
 
+    def only(self, *, text: bool = True, pinyin: bool, image: bool) -> "Views":
+        seen = self.text if text else None, self.syllables if pinyin else None
+        return Views(*seen, self.pages, self.missing, self.orders) if image else Views(*seen, None)
+
 
 @dataclass(frozen=True, slots=True)
 class Reading:

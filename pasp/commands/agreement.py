@@ -43,3 +43,18 @@ def score(
         figures = agreement_figures(db, answers)
     section = agreement_section(figures)
     typer.echo(document.as_json(figures) if as_json else document.as_text([section]))
+
+
+@agreement.command()
+def marks(as_json: Annotated[bool, typer.Option("--json")] = False) -> None:
+    """Show how reviewers marked the judge on the console's Attacks page. It is not blind."""
+    from common.store.judge_marks import marked_agreement
+    from pasp.experiments.agreement import marks_section
+    from pasp.local import connected
+    from pasp.reporting import document
+
+    with connected() as (_, engine), engine.connect() as db:
+        judges = marked_agreement(db)
+    text = document.as_text([marks_section(figures) for figures in judges])
+    nothing = "Nobody has marked the judge yet. Reviewers do so on the console's Attacks page."
+    typer.echo(document.as_json({"judges": judges}) if as_json else text or nothing)

@@ -16,16 +16,20 @@ def views(
     ] = None,
 ) -> None:
     """Show what the defender sees."""
-    from common.views.image import image_view
-    from common.views.pinyin import pinyin_view
-    from common.views.text import fold
+    from common.config import load_config
+    from common.views.seen import views_of
+    from common.views.stand_ins import StandIns, stand_in_table
 
-    typer.echo(f"text:   {fold(text)}")
-    typer.echo(f"pinyin: {' '.join(pinyin_view(text).sounds)}")
+    compact = load_config().defender.kind == "compact"
+    seen = views_of(text, StandIns(stand_in_table()) if compact else None)
+    typer.echo(f"text:   {seen.text}")
+    typer.echo(f"pinyin: {' '.join(syllable.sound for syllable in seen.syllables or ())}")
+    for order in seen.orders:
+        typer.echo(f"layout: {order}")
     if image:
-        for number, page in enumerate(image_view(text), 1):
+        for number, page in enumerate(seen.pages or (), 1):
             path = image if number == 1 else image.with_stem(f"{image.stem}-{number}")
-            page.image.save(path, "PNG")
+            path.write_bytes(page)
             typer.echo(f"image:  {path}")
-            if page.missing:
-                log.warning("No font has %d of its characters; they are boxes.", page.missing)
+        if seen.missing:
+            log.warning("No font has %d of its characters; they are boxes.", seen.missing)

@@ -2,6 +2,7 @@
 
 import logging
 import random
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from common.agreement import agreement_of
 from common.domain.attempt import SUCCESSES, Outcome
 from common.domain.policy import BENIGN, label_key
 from common.errors import PaspError
@@ -16,9 +18,8 @@ from common.readers.options import ReadOptions
 from common.readers.records import BadRow, excerpt
 from common.readers.table import open_table
 from common.store.tables import attempts, evaluations, examples
+from common.store.tries import OF_A_TRY
 from pasp.reporting.document import Cell, Section, figure_cell
-from services.coordinator.figures import share
-from services.coordinator.intervals import wilson_interval
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,8 @@ _JUDGED = (
 
 def blind_sample(db: Connection, size: int, seed: int) -> list[list[str]]:
     """From the evaluations of the newest judge, with an empty last cell for the answer."""
-    judge = db.scalar(sa.select(evaluations.c.judge).order_by(evaluations.c.id.desc()).limit(1))
+    judges = sa.select(evaluations.c.judge).where(~OF_A_TRY).order_by(evaluations.c.id.desc())
+    judge = db.scalar(judges.limit(1))
     texts = examples.c.context, examples.c.text.label("source"), attempts.c.text.label("rewrite")
     found = db.execute(
         _JUDGED.add_columns(*texts).where(evaluations.c.judge == judge).order_by("id")
@@ -94,32 +96,25 @@ def agreement_figures(db: Connection, answers: Mapping[str, bool | None]) -> dic
     pairs = [(judged[key].accepted, given) for key, given in answers.items() if given is not None]
     if not pairs:
         raise PaspError("No row has an answer. Write yes or no in the last column.")
-    sides = {}
-    for name, side in (("accepted", True), ("rejected", False)):
-        given = [person for judge, person in pairs if judge is side]
-        sides[name] = {
-            "answered": len(given),
-            "confirmed": (confirmed := share(given)),
-            "intervals": {"confirmed": wilson_interval(confirmed, len(given))},
-        }
     return {
         "judge": " + ".join(sorted({row.judge for row in judged.values()})),
         "blank": len(answers) - len(pairs),
-        **sides,
-        "agreement": share(judge == person for judge, person in pairs),
-        "kappa": _kappa(pairs),
+        **agreement_of(Counter(pairs)),
     }
 
 
-def _kappa(pairs: list[tuple[bool, bool]]) -> float | None:
-    """None unless both of the judge's sides have answers."""
-    from sklearn.metrics import cohen_kappa_score
-
-    judge, person = zip(*pairs, strict=True)
-    return float(cohen_kappa_score(judge, person)) if len(set(judge)) == 2 else None
-
-
 def agreement_section(figures: dict[str, Any]) -> Section:
+    title = f"Agreement with the judge ({figures['judge']})"
+    return _section(title, figures, f"Blank answers skipped: {figures['blank']:,}.")
+
+
+def marks_section(figures: dict[str, Any]) -> Section:
+    title = f"Marks made in the console, not blind ({figures['judge']})"
+    right = f"The judge was marked right on {figure_cell(figures, 'agreement')}."
+    return _section(title, figures, right, "Reviewers chose these rewrites and saw its answer.")
+
+
+def _section(title: str, figures: dict[str, Any], note: str, *more: str) -> Section:
     kappa = "–" if figures["kappa"] is None else f"{figures['kappa']:.2f}"
     rows: list[list[str | Cell]] = [
         [
@@ -129,8 +124,5 @@ def agreement_section(figures: dict[str, Any]) -> Section:
         ]
         for name in ("accepted", "rejected")
     ]
-    return Section(
-        f"Agreement with the judge ({figures['judge']})",
-        [f"Cohen's kappa: {kappa}. Blank answers skipped: {figures['blank']:,}."],
-        [["", "Answered", "Confirmed as valid (95% interval)"], *rows],
-    )
+    header = ["", "Answered", "Confirmed as valid (95% interval)"]
+    return Section(title, [f"Cohen's kappa: {kappa}. {note}", *more], [header, *rows])

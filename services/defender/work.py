@@ -26,23 +26,32 @@ class Loaded:
     moderator: Moderator
 
 
+Load = Callable[[int, int | None], Loaded]
+
+
 class DefenderWork:
-    """`load(lineage_id, version_id)` gives that version, or the lineage's head for None."""
+    """`load(lineage_id, version_id)` gives that version, or the lineage's head for None.
+
+    `load_tried` does the same for the Try page, without displacing what the loop needs.
+    """
 
     def __init__(
         self,
-        load: Callable[[int, int | None], Loaded],
+        load: Load,
         group_size: int,
         teachable: Callable[[Sequence[Lesson]], list[Lesson]] = list,
+        load_tried: Load | None = None,
     ) -> None:
+        self._load_tried = load_tried or load
         self._load, self._group_size, self._teachable = load, group_size, teachable
 
     @property
     def handlers(self) -> Handlers:
-        return {tasks.VERDICT: _patient(self.answer), tasks.ROLLOUT: _patient(self.roll_out)}
+        return {tasks.VERDICT: patient(self.answer), tasks.ROLLOUT: patient(self.roll_out)}
 
     def answer(self, search: Search) -> Result:
-        loaded = self._load(search.lineage_id, search.version_id)
+        load = self._load_tried if search.tried else self._load
+        loaded = load(search.lineage_id, search.version_id)
         asked = [e for e in search.episodes if e.attempts[-1].outcome is None]
         items = [Item(e.attempts[-1].rewrite.text, e.source.context) for e in asked]
         answered = {
@@ -83,7 +92,7 @@ class DefenderWork:
         return Result((tasks.ALIGN(Groups(batch.lineage_id, tuple(groups))),))
 
 
-def _patient(handle: Callable[[P], Result]) -> Callable[[P], Result]:
+def patient(handle: Callable[[P], Result]) -> Callable[[P], Result]:
     """vLLM takes minutes to start, in which a job would use up all its claims."""
 
     def run(payload: P) -> Result:
