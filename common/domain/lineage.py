@@ -48,6 +48,11 @@ class Version:
     groups: int
     metrics: dict[str, float]
     pruned: bool
+    # Set for a head that only takes training back to that version, whose folder it shares.
+    restored_from: int | None = None
+    pinned: bool = False
+    # Rolled back from. Only an operator can make it serve again.
+    rejected: bool = False
 
     @property
     def name(self) -> str:
@@ -79,6 +84,8 @@ class Run:
     note: str
     # Set for a run of an experiment, which only trains, in a lineage of its own.
     variant: str = ""
+    # A fix has ended the round early.
+    gate_asked: bool = False
 
     @property
     def progress(self) -> float:

@@ -1,13 +1,26 @@
-"""Lineages and runs."""
+"""Lineages and runs, and the switch that pauses them."""
 
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
+from sqlalchemy.dialects.postgresql import insert
 
 from common.domain.lineage import Lineage, Phase, Run
-from common.store.database import one_as
-from common.store.tables import lineages, runs
+from common.store.audit import record_change
+from common.store.database import lock, one_as
+from common.store.tables import lineages, play_pause, runs
+
+# Held through each tick of the coordinator, and by whoever must not overlap with one.
+COORDINATOR_LOCK = "coordinator"
+
+
+@dataclass(frozen=True, slots=True)
+class Pause:
+    actor: str
+    created_at: datetime
 
 
 def lineage_by_id(db: Connection, lineage_id: int) -> Lineage:
@@ -42,3 +55,30 @@ def active_run(db: Connection) -> Run | None:
 
 def update_run(db: Connection, run_id: int, **changes: Any) -> None:
     db.execute(sa.update(runs).where(runs.c.id == run_id).values(changes))
+
+
+def ask_for_gate(db: Connection) -> bool:
+    """Ends the endless round now. False if none is in play, as during a gate: ask again later."""
+    playing = sa.update(runs).where(runs.c.endless, runs.c.phase == Phase.PLAY)
+    newest = runs.c.id == sa.select(sa.func.max(runs.c.id)).correlate(None).scalar_subquery()
+    return db.execute(playing.where(newest).values(gate_asked=True)).rowcount == 1
+
+
+def current_pause(db: Connection) -> Pause | None:
+    return one_as(Pause, db, sa.select(play_pause))
+
+
+def pause_play(db: Connection, actor: str) -> bool:
+    """False if it was paused already. No gate decides after this has been committed."""
+    lock(db, COORDINATOR_LOCK)
+    added = insert(play_pause).values(actor=actor).on_conflict_do_nothing()
+    if changed := db.execute(added.returning(play_pause.c.paused)).first() is not None:
+        record_change(db, actor, "pause")
+    return changed
+
+
+def resume_play(db: Connection, actor: str) -> bool:
+    """False if it was not paused."""
+    if changed := db.execute(sa.delete(play_pause)).rowcount > 0:
+        record_change(db, actor, "resume")
+    return changed

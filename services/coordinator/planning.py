@@ -14,17 +14,31 @@ from common.domain.lineage import Lineage, Method, Phase, Run
 from common.domain.policy import BENIGN
 from common.domain.strategies import strategies_named
 from common.errors import PaspError
+from common.jobs.tasks import REFERENCE
 from common.store import sources
-from common.store.attempts import forget_old_attempts
 from common.store.database import lock
 from common.store.policies import current_policy
-from common.store.runs import active_run, newest_lineage, run_by_id, run_settings, update_run
-from common.store.tables import evaluations, examples, experience, jobs, lineages, policies, runs
+from common.store.runs import (
+    COORDINATOR_LOCK,
+    active_run,
+    newest_lineage,
+    run_by_id,
+    run_settings,
+    update_run,
+)
+from common.store.tables import (
+    evaluations,
+    examples,
+    experience,
+    gates,
+    jobs,
+    lineages,
+    policies,
+    runs,
+)
 
 log = logging.getLogger(__name__)
 
-COORDINATOR_LOCK = "coordinator"
-KEPT_EPISODES = 1_000_000
 _RUN_SECTIONS = {"seed", "starter_rows", "attacker", "judge", "defender", "learner", "coordinator"}
 # An evaluation that a command drives goes on, whatever becomes of the runs.
 _OF_A_RUN = ~sa.exists().where(
@@ -64,8 +78,10 @@ def start_run(
             update_run(db, unfinished.id, minutes=minutes, settings=settings)
             return run_by_id(db, unfinished.id)
         update_run(db, unfinished.id, phase=Phase.FAILED, note="Another run took its place.")
-    db.execute(sa.delete(jobs).where(_OF_A_RUN, jobs.c.evaluation_id.is_not(None) | jobs.c.parked))
-    forget_old_attempts(db, KEPT_EPISODES)
+    # Parked training jobs stay, to be listed and retried. These would block new ones.
+    blocking = jobs.c.parked & (jobs.c.task == REFERENCE.name)
+    db.execute(sa.delete(jobs).where(_OF_A_RUN, jobs.c.evaluation_id.is_not(None) | blocking))
+    db.execute(sa.delete(gates))
     run = {
         "lineage_id": lineage.id,
         "phase": Phase.SFT,
@@ -75,6 +91,9 @@ def start_run(
         "settings": settings,
         "variant": variant,
     }
+    if endless and unfinished and unfinished.endless and unfinished.lineage_id == lineage.id:
+        # Or frequent imports and changes of policy would put the gate off for ever.
+        run |= {"played_seconds": unfinished.played_seconds, "gate_asked": unfinished.gate_asked}
     return run_by_id(db, db.execute(sa.insert(runs).values(run).returning(runs.c.id)).scalar_one())
 
 

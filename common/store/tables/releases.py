@@ -32,6 +32,11 @@ versions = sa.Table(
     required("metrics", JSONB),
     flag("pruned"),
     created_at(),
+    sa.Column("restored_from", sa.ForeignKey("versions.id")),
+    flag("pinned"),
+    flag("rejected"),
+    # At a gate, it scored higher than the best champion before it.
+    flag("record"),
     sa.UniqueConstraint("lineage_id", "generation"),
 )
 
@@ -45,6 +50,12 @@ decisions = sa.Table(
     required("promoted", sa.Boolean),
     required("reasons", ARRAY(sa.Text)),
     created_at(),
+    required("ruling", sa.Text, server_default="promoted"),
+    required("actor", sa.Text, server_default="gate"),
+    required("grounds", JSONB, server_default="[]"),
+    required("figures", JSONB, server_default="{}"),
+    sa.Index("decisions_by_version", "version_id"),
+    sa.Index("promotions", "id", postgresql_where=sa.text("promoted")),
 )
 
 runs = sa.Table(
@@ -62,6 +73,7 @@ runs = sa.Table(
     required("note", sa.Text, server_default=""),
     required("variant", sa.Text, server_default=""),
     created_at(),
+    flag("gate_asked"),
 )
 
 evaluations = sa.Table(
@@ -76,4 +88,37 @@ evaluations = sa.Table(
     required("judge", sa.Text, server_default=""),
     created_at(),
     sa.UniqueConstraint("run_id", "name", postgresql_nulls_not_distinct=True),
+)
+
+# The gate in progress, if any. Its row goes with its decision.
+gates = sa.Table(
+    "gates",
+    metadata,
+    sa.Column("run_id", sa.ForeignKey("runs.id"), primary_key=True, autoincrement=False),
+    required("head_id", sa.BigInteger),
+    # Version ids by "champion", "best" and "sft".
+    required("rivals", JSONB),
+    required("damaged", ARRAY(sa.Text), server_default="{}"),
+    required("source_ids", ARRAY(sa.BigInteger)),
+    required("pinned_ids", ARRAY(sa.BigInteger)),
+    # The newest decision when it began. Any later one makes it void.
+    required("last_decision_id", sa.BigInteger),
+)
+
+# How often each gate row has been tried, and when it will have its whole allowance back.
+gate_uses = sa.Table(
+    "gate_uses",
+    metadata,
+    sa.Column("source_id", sa.ForeignKey("examples.id", ondelete="CASCADE"), primary_key=True),
+    required("uses", sa.Integer),
+    required("rested_at", sa.DateTime(timezone=True)),
+)
+
+# Has one row while play is paused.
+play_pause = sa.Table(
+    "play_pause",
+    metadata,
+    sa.Column("paused", sa.Boolean, primary_key=True, server_default=sa.true()),
+    required("actor", sa.Text),
+    created_at(),
 )
