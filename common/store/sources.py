@@ -6,10 +6,11 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from common.domain.example import Role, Source
+from common.domain.fix import IN_FORCE
 from common.domain.lineage import Lineage, Method
 from common.domain.policy import BENIGN
 from common.store.runs import newest_lineage
-from common.store.tables import examples
+from common.store.tables import examples, fixes
 
 Condition = sa.ColumnElement[bool]
 
@@ -18,7 +19,17 @@ NEEDS_INTENT = examples.c.intent.is_(None) & ~examples.c.protected
 
 # The origin of rows that are stored only for the command that measures on them.
 MEASURED = "measured"
-IMPORTED = examples.c.origin != MEASURED
+# The origin of a fix's post. Only its fix trains on it, so no SFT version has learnt from it.
+FIXED = "fix"
+IMPORTED = examples.c.origin.not_in((MEASURED, FIXED))
+
+# A row to whose text a fix in force gives another label.
+OVERRULING = (
+    (fixes.c.text == examples.c.text)
+    & (fixes.c.context == examples.c.context)
+    & (fixes.c.label != examples.c.label)
+    & fixes.c.state.in_(IN_FORCE)
+)
 
 _STARTER = examples.c.origin == "starter"
 _FIELDS = (
@@ -43,13 +54,14 @@ def training_rows(*, demo: bool, starter_rows: bool) -> Condition:
     if demo:
         return train & _STARTER
     usable_starter = _STARTER & (examples.c.role != Role.EXCLUDED)
-    return (train & ~_STARTER) | (usable_starter if starter_rows else sa.false())
+    return (train & ~_STARTER & IMPORTED) | (usable_starter if starter_rows else sa.false())
 
 
 def rows_for(db: Connection, lineage: Lineage, role: Role) -> Condition:
     known = examples.c.label.in_(lineage.labels)
     if role is Role.TRAIN:
-        return known & training_rows(demo=lineage.demo, starter_rows=lineage.starter_rows)
+        rows = training_rows(demo=lineage.demo, starter_rows=lineage.starter_rows)
+        return known & rows & ~sa.exists().where(OVERRULING)
     if role is Role.TEST and has_user_rows(db, "eval"):
         return known & (examples.c.role == role) & (examples.c.origin == "eval")
     return known & (examples.c.role == role) & (_STARTER if lineage.demo else ~_STARTER)
