@@ -21,11 +21,11 @@ from common.store import tables
 from common.store.doubts import record_check
 from common.store.experience import oldest_experience
 from common.store.runs import run_settings
+from common.strategy_library import STRATEGIES
 from pasp.starter import starter_examples
 from services.attacker.rules import RuleRewriter
 from services.attacker.search import Attacker
 from services.attacker.service import configured_rewriter
-from services.attacker.strategies import STRATEGIES
 from services.coordinator.planning import players, start_run
 from tests.endpoints import capable_model, chatting
 

@@ -10,11 +10,11 @@ from sqlalchemy import Connection, Engine
 from common.store.sources import IMPORTED
 from common.store.tables import examples
 from common.store.usage import of_run, usage_by_role
+from common.strategy_library import STRATEGIES
 from pasp.commands.synthesize import MODEL_WRITTEN
 from pasp.reporting.document import as_json, shown, templates, write_whole
 from pasp.reporting.usage import describe_usage
 from services.attacker.rules import RuleRewriter
-from services.attacker.strategies import STRATEGIES
 from services.coordinator.report import build_report
 
 HEADLINES = {

@@ -11,8 +11,8 @@ from common.chat.questions import Form, Question, Text
 from common.domain.attempt import Arm, Attempt, Outcome, Rewrite
 from common.domain.example import MAX_TEXT_CHARS, Example
 from common.readers.minors import is_protected
+from common.strategy_library import STRATEGIES
 from services.attacker.rewriter import Brief
-from services.attacker.strategies import STRATEGIES
 
 TEMPERATURE = 1.0
 OUTPUT_TOKENS = 2048

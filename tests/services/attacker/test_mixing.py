@@ -3,11 +3,11 @@ from collections import Counter
 from common.config import Config
 from common.domain.attempt import Answer, Attempt, Outcome, Rewrite
 from common.domain.example import Source
+from common.strategy_library import STRATEGIES
 from services.attacker.mixing import MixedRewriter
 from services.attacker.rewriter import Brief
 from services.attacker.rules import RuleRewriter
 from services.attacker.service import configured_rewriter
-from services.attacker.strategies import STRATEGIES
 
 SOURCE = Source(
     1, "今天晚上大家一起来玩牛牛，新朋友非常欢迎", "gambling", intent="作者邀人玩「牛牛」。"

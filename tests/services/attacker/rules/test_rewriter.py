@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from common.domain.attempt import Answer, Attempt, Outcome, Rewrite
 from common.domain.example import MAX_TEXT_CHARS, Source
 from common.errors import PaspError
+from common.strategy_library import STRATEGIES
 from common.views.text import fold
 from services.attacker.rewriter import Brief
 from services.attacker.rules import RuleRewriter
 from services.attacker.rules.draft import draft_of, text_of
-from services.attacker.strategies import STRATEGIES
 from services.judge.rules import RuleJudge
 
 REWRITER = RuleRewriter()

@@ -1,7 +1,7 @@
 from collections import Counter
 
+from common.strategy_library import STRATEGIES
 from common.views.characters import is_han
-from services.attacker.strategies import STRATEGIES
 
 
 def test_the_library_has_the_22_strategies_of_the_method():

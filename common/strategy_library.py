@@ -17,7 +17,7 @@ class Strategy:
 
 
 def _load() -> dict[str, Strategy]:
-    text = (files("services.attacker") / "strategies.yaml").read_text(encoding="utf-8")
+    text = (files("common") / "strategy_library.yaml").read_text(encoding="utf-8")
     return {id_: Strategy(id_, **fields) for id_, fields in yaml.safe_load(text).items()}
 
 
