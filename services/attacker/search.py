@@ -59,7 +59,7 @@ class Attacker:
         return Result(jobs, settled)
 
     def _writer(self, search: Search) -> Rewriter:
-        if search.goal is Goal.TRAIN or search.for_gate:
+        if search.goal is Goal.TRAIN or search.for_gate or search.tried:
             return LimitedRewriter.without(self._training, search.held_out)
         return LimitedRewriter.within(self._evaluating, search.strategies or self._config.evaluated)
 

@@ -18,8 +18,9 @@ from common.store import sources
 from common.store.attempts import new_episodes
 from common.store.doubts import TRUSTED, check_is_due
 from common.store.experience import count_experience
-from common.store.tables import jobs
+from common.store.tables import jobs, runs
 from common.store.versions import head_of, sft_of
+from common.watching.holdups import MAX_BACKLOG
 from services.coordinator.batches import batched
 
 T = TypeVar("T")
@@ -27,8 +28,6 @@ T = TypeVar("T")
 # Reading a text is this much cheaper than attacking it, so such jobs hold more.
 READS_PER_EPISODE = 8
 REFERENCE_JOBS = 16
-# The learner's backlog, in versions' worth of groups. It includes those trained but unpublished.
-MAX_BACKLOG = 1.5
 MAX_PARKED = 8
 
 
@@ -40,6 +39,9 @@ def count_training_jobs(db: Connection) -> int:
 def check_parked(db: Connection) -> None:
     """One hopeless job is its texts' fault. Many mean that a service is broken."""
     training = jobs.c.evaluation_id.is_(None) & jobs.c.parked
+    # Those of earlier runs stay, for `pasp jobs`.
+    begun = sa.select(runs.c.created_at).order_by(runs.c.id.desc()).limit(1).scalar_subquery()
+    training &= jobs.c.created_at >= begun
     parked = db.execute(sa.select(*jobs.c["task", "error"]).where(training).order_by("id")).all()
     if len(parked) >= MAX_PARKED:
         raise kept_failing(*parked[-1])
@@ -48,7 +50,7 @@ def check_parked(db: Connection) -> None:
 def kept_failing(task: str, error: str | None) -> PaspError:
     return PaspError(
         f"A {task} job kept failing: {error or 'its worker died'}. "
-        f"See the {service_of(task)}'s log, then run again."
+        f"See `pasp jobs list` and the {service_of(task)}'s log, then run again."
     )
 
 

@@ -1,4 +1,4 @@
-"""The judge's four jobs."""
+"""The judge's jobs."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -23,6 +23,7 @@ class JudgeWork:
     def handlers(self) -> Handlers:
         return {
             tasks.REFERENCE: self.write_references,
+            tasks.PREPARE: self.prepare,
             tasks.VALIDATE: self.validate,
             tasks.SCREEN: self.screen,
             tasks.ALIGN: self.align,
@@ -31,6 +32,16 @@ class JudgeWork:
     def write_references(self, batch: Sources) -> Result:
         intents = self._judge.reference_intents(batch.sources)
         return Result(intents={s.id: i for s, i in zip(batch.sources, intents, strict=True)})
+
+    def prepare(self, search: Search) -> Result:
+        """Starts a search whose sources are no stored rows, and so have no intents yet."""
+        open_ = [episode for episode in search.episodes if not episode.source.protected]
+        intents = self._judge.reference_intents([episode.source for episode in open_])
+        episodes = tuple(
+            replace(episode, source=replace(episode.source, intent=intent))
+            for episode, intent in zip(open_, intents, strict=True)
+        )
+        return Result((tasks.SEARCH(replace(search, episodes=episodes)),))
 
     def validate(self, search: Search) -> Result:
         """Settles the attempts that the defender left open."""
