@@ -85,6 +85,10 @@ class CompactDefender:
         model._weights.load_state_dict(storage.read_weights(folder))
         return model
 
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._vocabulary
+
     def save(self, folder: Path) -> None:
         storage.write(folder, self._vocabulary, self.labels, self._weights.state_dict())
 
@@ -140,7 +144,8 @@ class CompactDefender:
     def logprobs(
         self, texts: Sequence[str], groups: Sequence[Sequence[Response]], *, sft: bool = False
     ) -> Tensor:
-        intents, logits = self._weights(*self._prepare_once(texts), sft=sft)
+        prepared = self._prepare(texts, sft=True) if sft else self._prepare_once(texts)
+        intents, logits = self._weights(*prepared, sft=sft)
         return _chosen(intents, logits, _choices(groups))
 
     def attach_reference(self, folder: Path) -> None:
@@ -155,8 +160,8 @@ class CompactDefender:
         intents, logits = self._reference(*self._prepare_once(texts))
         return _chosen(intents, logits, _choices(groups))
 
-    def _prepare(self, texts: Sequence[str]) -> tuple[Batch, Mentions]:
-        batch = self._vocabulary.batch(texts)
+    def _prepare(self, texts: Sequence[str], *, sft: bool = False) -> tuple[Batch, Mentions]:
+        batch = self._vocabulary.batch(texts, sft=sft)
         return batch, self._vocabulary.term_finder.find(batch.encoded)
 
     @torch.inference_mode(False)

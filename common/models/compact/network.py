@@ -36,13 +36,14 @@ CHARACTER_DROPOUT = 0.15
 class Batch:
     """An encoding with its patterns' rows and weights, each [positions, kinds].
 
-    `written` is [stretches, violations], from the reader of the text as written.
+    `written` is [stretches, violations], from the reader of the text as written. SFT goes without:
+    that reader knows its rows by heart, and would leave little to learn.
     """
 
     encoded: Encoded
     rows: Tensor
     weights: Tensor
-    written: Tensor
+    written: Tensor | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,8 +79,7 @@ class Network(nn.Module):
         running = torch.column_stack([margins, energy, familiar]).double().cumsum(dim=0)
         running = functional.pad(running, (0, 0, 1, 0))
         stretches = torch.from_numpy(batch.encoded.stretches)
-        # SFT goes without: the written reader knows its rows by heart, and leaves little to learn.
-        second = _second_opinion(batch, running.detach(), served) * (not sft)
+        second = _second_opinion(batch, running.detach(), served)
         with torch.no_grad():
             risks = (self._stretch_margins(running, stretches) + second).logsumexp(dim=1)
             owners = torch.from_numpy(batch.encoded.owners)[stretches[0]]
@@ -124,6 +124,8 @@ class Network(nn.Module):
 def _second_opinion(batch: Batch, running: Tensor, served: bool) -> Tensor:
     """What is added to each stretch's margins. An extra reading was never written: it gets none."""
     firsts, lasts, opening, closing, extra = torch.from_numpy(batch.encoded.stretches)
+    if batch.written is None:
+        return torch.zeros(len(firsts), 1)
     whole = (opening == Gap.EDGE) & (closing == Gap.EDGE)
     opinion = torch.where(whole, TRUST_IN_WHOLE, TRUST_IN_PART)[:, None] * batch.written
     if served:
@@ -146,7 +148,7 @@ def _kept(positions: int) -> Tensor:
 
 def _first_highest(values: Tensor, owners: Tensor, count: int) -> Tensor:
     highest = values.new_zeros(count).scatter_reduce(0, owners, values, "amax", include_self=False)
-    # "Not below" rather than "equal", so that a NaN is chosen and reaches the caller's check.
-    places = (~(values < highest[owners])).nonzero()[:, 0]
+    # A NaN is its text's highest and equals nothing. It is chosen, to reach the caller's check.
+    places = ((values == highest[owners]) | values.isnan()).nonzero()[:, 0]
     firsts = places.new_zeros(count)
     return firsts.scatter_reduce(0, owners[places], places, "amin", include_self=False)

@@ -43,15 +43,15 @@ class Vocabulary:
     written: WrittenReader
     settings: CompactSettings
 
-    def batch(self, texts: Sequence[str]) -> Batch:
+    def batch(self, texts: Sequence[str], *, sft: bool = False) -> Batch:
         encoded = self._encoder.encode(texts)
         rows, weights = self.grams.look_up(self._slots(encoded))
         if not self.settings.pinyin_view:
             weights[:, [kind.by_sound for kind in KINDS]] = 0
-        written = self.written.margins(texts, *encoded.written_spans())
-        return Batch(
-            encoded, torch.from_numpy(rows).long(), *map(torch.from_numpy, (weights, written))
-        )
+        written = None
+        if not sft:
+            written = torch.from_numpy(self.written.margins(texts, *encoded.written_spans()))
+        return Batch(encoded, torch.from_numpy(rows).long(), torch.from_numpy(weights), written)
 
     @cached_property
     def grams(self) -> GramTable:
