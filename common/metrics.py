@@ -1,4 +1,4 @@
-"""What one process counts. Every label comes from a short fixed list, and never from a user."""
+"""What one process counts. Every label comes from a short list, and never from a post."""
 
 import time
 from collections import Counter as Tally
@@ -33,7 +33,10 @@ _REQUEST_SECONDS = Histogram(
     ["route"],
     buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10),
 )
-_VERDICTS = Counter("pasp_api_verdicts", "Verdicts that the API gave.", ["action"])
+_VERDICTS = Counter("pasp_api_verdicts", "Verdicts that the API gave.", ["action", "label"])
+_CAPTURES = Counter("pasp_api_captures", "Texts that were offered for review.", ["outcome"])
+_SHADOWED = Counter("pasp_api_shadowed", "Texts that were offered to the shadow.", ["outcome"])
+_SERVING = Gauge("pasp_api_serving", "1 for the release that answers.", ["model", "policy"])
 _STALE_SECONDS = Gauge(
     "pasp_api_stale_seconds", "How long the API has been unable to follow the champion."
 )
@@ -73,9 +76,23 @@ def count_request(route: str, status: int, seconds: float) -> None:
     _REQUEST_SECONDS.labels(route).observe(seconds)
 
 
-def count_verdicts(actions: Iterable[str]) -> None:
-    for action, count in Tally(actions).items():
-        _VERDICTS.labels(action).inc(count)
+def count_verdicts(verdicts: Iterable[tuple[str, str]]) -> None:
+    """Each is an action and one of the policy's labels."""
+    for labels, count in Tally(verdicts).items():
+        _VERDICTS.labels(*labels).inc(count)
+
+
+def count_captures(outcome: Literal["kept", "dropped"], texts: int) -> None:
+    _CAPTURES.labels(outcome).inc(texts)
+
+
+def count_shadowed(outcome: Literal["compared", "shed"], texts: int) -> None:
+    _SHADOWED.labels(outcome).inc(texts)
+
+
+def note_serving(model: str, policy: str) -> None:
+    _SERVING.clear()
+    _SERVING.labels(model, policy).set(1)
 
 
 _stale_since: float | None = None

@@ -5,9 +5,8 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from sqlalchemy.exc import OperationalError
-
 from common.liveness import beat, working
+from common.store.outages import is_outage
 
 log = logging.getLogger(__name__)
 
@@ -24,9 +23,11 @@ def poll(tick: Callable[[], bool], idle_seconds: float) -> NoReturn:
                 step.useful = tick()
             if not step.useful:
                 time.sleep(idle_seconds)
-        except OperationalError:
-            log.warning("Postgres is away; trying again")
-            time.sleep(1)
         except OSError as error:
             log.error("Trying again after: %s", error)
             time.sleep(DISK_RETRY_SECONDS)
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            log.warning("Postgres is away; trying again")
+            time.sleep(1)

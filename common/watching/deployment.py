@@ -9,7 +9,9 @@ from sqlalchemy import Connection, Engine
 
 from common.chat.questions import CallOutcome
 from common.domain.attempt import Outcome
+from common.domain.decision import Ruling
 from common.domain.lineage import Phase
+from common.store.history import gates_since_promotion, measured_decisions
 from common.store.tables import attempts, runs, versions
 from common.store.totals import groups_trained
 from common.store.usage import TODAY, usage_by_role
@@ -19,6 +21,7 @@ from common.watching.situation import Situation, read_situation
 
 # Shares of outcomes are over this many attempts, which the primary key finds at once.
 RECENT_ATTEMPTS = 2000
+GATE_FIGURES = ("macro_f1", "escape_rate", "plain_fpr", "disguised_fpr")
 
 _Rows = Iterable[tuple[Sequence[str], float]]
 
@@ -131,3 +134,14 @@ def _releases(db: Connection, situation: Situation) -> Iterator[Metric]:
     yield _single("head_kl", "The head's divergence from its SFT version.", learnt.get("kl"))
     waits = situation.awaiting_approval is not None
     yield _single("awaiting_approval", "Whether a version waits for approval.", waits)
+    rulings = (Ruling.REFUSED, Ruling.HELD, Ruling.INVALID)
+    gates = [([ruling.value], gates_since_promotion(db, ruling)) for ruling in rulings]
+    yield _gauge("gates_since_promotion", "Gates that ended so since then.", ["ruling"], gates)
+    figures = [
+        ([side, name], measured[name])
+        for decision in measured_decisions(db, 1)
+        for side, measured in decision.figures.items()
+        for name in GATE_FIGURES
+        if measured.get(name) is not None
+    ]
+    yield _gauge("gate_figure", "What the newest gate measured.", ["side", "figure"], figures)

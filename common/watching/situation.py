@@ -9,10 +9,10 @@ from sqlalchemy import Connection
 from common.domain.lineage import Run, Version
 from common.store.endpoint_limits import pauses
 from common.store.replicas import Replica, present_replicas
-from common.store.runs import newest_run, run_settings
+from common.store.runs import current_pause, newest_run, run_settings
 from common.store.tables import endpoint_calls, endpoint_states
 from common.store.usage import role_of, spent_today
-from common.store.versions import head_of
+from common.store.versions import awaiting_approval, head_of, version_by_id
 from common.watching.queues import Queue, read_queues
 
 
@@ -57,6 +57,7 @@ def read_situation(db: Connection) -> Situation:
     """Limits are the run's own, since whoever asks may have been started with other settings."""
     replicas, run = present_replicas(db), newest_run(db)
     settings = run_settings(db, run.id) if run else {}
+    awaiting = awaiting_approval(db)
     return Situation(
         read_queues(db, replicas),
         replicas,
@@ -65,6 +66,8 @@ def read_situation(db: Connection) -> Situation:
         settings.get("coordinator", {}),
         _endpoint_loads(db, settings),
         _budgets(db, settings),
+        current_pause(db) is not None,
+        version_by_id(db, awaiting[0].version_id) if awaiting else None,
     )
 
 
@@ -77,7 +80,7 @@ def _endpoint_loads(db: Connection, settings: dict[str, Any]) -> list[EndpointLo
         return []
     in_flight = sa.select(endpoint_calls.c.endpoint, sa.func.count()).group_by("endpoint")
     in_flight = in_flight.where(endpoint_calls.c.leased_until > sa.func.now())
-    calls = {name: count for name, count in db.execute(in_flight)}  # noqa: C416
+    calls = dict(db.execute(in_flight).all())
     waiting = endpoint_states.c.next_call_at > sa.func.clock_timestamp()
     paced, reasons = (
         set(db.scalars(sa.select(endpoint_states.c.endpoint).where(waiting))),

@@ -10,30 +10,34 @@ if TYPE_CHECKING:
 
 
 def status(as_json: Annotated[bool, typer.Option("--json")] = False) -> None:
-    """Show the local processes, the run, the versions, the queues and the endpoints."""
+    """Show the run, the versions, the replicas and what holds the loop back."""
     from pasp.local import connected, process_ids
 
     processes = process_ids()  # before connecting starts the servers
     with connected() as (_, engine), engine.connect() as db:
-        state = {"processes": processes, **_state(db)}
+        state = {"processes": processes, **read_state(db)}
     typer.echo(json.dumps(state, ensure_ascii=False) if as_json else _describe(state))
 
 
-def _state(db: "Connection") -> dict[str, Any]:
+def read_state(db: "Connection") -> dict[str, Any]:
     from dataclasses import asdict
 
     import sqlalchemy as sa
 
     from common.store.endpoint_limits import pauses
-    from common.store.runs import newest_run
     from common.store.sources import IMPORTED
-    from common.store.tables import examples, experience, jobs, versions
+    from common.store.tables import examples, jobs
+    from common.store.totals import groups_trained
     from common.store.usage import TODAY, usage_by_role
-    from common.store.versions import champion, head_of
+    from common.store.versions import champion
+    from common.watching.holdups import find_holdups
+    from common.watching.sentences import in_english
+    from common.watching.situation import read_situation
     from pasp.reporting.progress import describe_run
 
-    run, serving = newest_run(db), champion(db)
-    head = run and head_of(db, run.lineage_id)
+    situation, serving = read_situation(db), champion(db)
+    run, head, awaiting = situation.run, situation.head, situation.awaiting_approval
+    holdups = [asdict(h) | {"sentence": in_english(h)} for h in find_holdups(situation)]
     queues = sa.select(
         jobs.c.task,
         sa.func.count().filter(~jobs.c.parked).label("open"),
@@ -49,12 +53,19 @@ def _state(db: "Connection") -> dict[str, Any]:
         "run": run and asdict(run) | {"doing": describe_run(db, run)},
         "champion": serving and serving.name,
         "head": head and head.name,
-        "groups_trained": db.scalar(sa.select(sa.func.sum(versions.c.groups))) or 0,
-        "groups_waiting": db.scalar(sa.select(sa.func.count()).select_from(experience)),
+        "groups_trained": groups_trained(db),
+        "groups_waiting": situation.queues["learner"].waiting,
         "jobs": [dict(row) for row in db.execute(queues.order_by("task")).mappings()],
         "examples": counts,
         "usage_today": usage_by_role(db, TODAY),
         "paused": pauses(db),
+        "play_paused": situation.paused,
+        "awaiting_approval": awaiting and awaiting.name,
+        "bottleneck": holdups[0],
+        "holdups": holdups,
+        "scale": next((holdup["scale"] for holdup in holdups if holdup["scale"]), None),
+        "queues": {service: asdict(queue) for service, queue in situation.queues.items()},
+        "replicas": [asdict(replica) for replica in situation.replicas],
     }
 
 
@@ -65,6 +76,8 @@ def _describe(state: dict[str, Any]) -> str:
     lines = [
         f"Running:  {', '.join(sorted(state['processes'])) or 'no local process'}",
         f"Run:      {run['doing'] if run else 'none yet'}",
+        *(f"Loop:     {sentence}" for sentence in _sentences(state)),
+        f"Replicas: {_describe_replicas(state)}",
         f"Champion: {state['champion'] or 'none yet'}",
         f"Head:     {state['head'] or 'none yet'}",
         f"Groups:   {state['groups_trained']:,} trained, {state['groups_waiting']:,} waiting",
@@ -77,3 +90,25 @@ def _describe(state: dict[str, Any]) -> str:
     lines += [f"Today:    {describe_usage(*used)}" for used in state["usage_today"].items()]
     lines += [f"Paused:   {name}: {reason}" for name, reason in state["paused"].items()]
     return "\n".join(lines)
+
+
+def _sentences(state: dict[str, Any]) -> list[str]:
+    holdups = state["holdups"]
+    absent = [holdup for holdup in holdups if holdup["cause"] == "no_replica"]
+    if len(absent) < len(state["queues"]):
+        return [holdup["sentence"] for holdup in holdups]
+    others = [holdup["sentence"] for holdup in holdups if holdup not in absent]
+    return ["No service is running; `pasp up` starts them, and `pasp run` resumes a run.", *others]
+
+
+def _describe_replicas(state: dict[str, Any]) -> str:
+    from collections import Counter
+
+    ready = Counter(replica["service"] for replica in state["replicas"] if replica["ready"])
+    parts = []
+    for service, count in ready.items():
+        busy = state["queues"].get(service, {}).get("busy")
+        parts.append(f"{count} {service}" + (f" ({busy:.0%} busy)" if busy else ""))
+    if unready := len(state["replicas"]) - ready.total():
+        parts.append(f"{unready} not ready")
+    return ", ".join(parts) or "none"
