@@ -24,9 +24,10 @@ from common.store.tables import examples, fixes
 FIXES_LOCK = "fixes"
 MAX_ID = 2**63 - 1
 
-# The examples that the gate keeps as regression cases.
+# The examples that the gate keeps as regression cases. To gain one is a reason to promote.
 PINNED: Condition = sa.exists().where(
-    fixes.c.source_id == examples.c.id, fixes.c.state == FixState.SHIPPED
+    fixes.c.source_id == examples.c.id,
+    fixes.c.state.in_((FixState.TRAINING, FixState.GATING, FixState.SHIPPED)),
 )
 
 
