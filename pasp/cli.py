@@ -103,7 +103,9 @@ def main() -> None:
         message = _explain(error)
         if message is None:
             raise
-        sys.exit(f"Error: {message}")
+        # Logged, so that a service's last words are a JSON line like the rest.
+        logging.getLogger("pasp").error("Error: %s", message)
+        sys.exit(1)
 
 
 def _explain(error: Exception) -> str | None:

@@ -14,10 +14,10 @@ from common.jobs.polling import poll
 from common.jobs.tasks import Job
 from common.store.database import lock
 from common.store.model_files import ModelFiles
-from common.store.runs import active_run, update_run
+from common.store.runs import COORDINATOR_LOCK, active_run, current_pause, update_run
 from services.coordinator.feeding import Feeder, reference_jobs
 from services.coordinator.phases import RunStep
-from services.coordinator.planning import COORDINATOR_LOCK, inputs_stamp, start_run
+from services.coordinator.planning import inputs_stamp, start_run
 from services.coordinator.sweeper import prune_versions, resend_overdue
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,8 @@ class Coordinator:
     def _advance(self, db: Connection, run: Run, inputs: str) -> list[Job]:
         try:
             step = RunStep(db, self._config, run)
-            return reference_jobs(db, self._config) + step.take(self._feeder, inputs)
+            references = [] if current_pause(db) else reference_jobs(db, self._config)
+            return references + step.take(self._feeder, inputs)
         except PaspError as error:
             log.error("Run %d failed: %s", run.id, error)
             update_run(db, run.id, phase=Phase.FAILED, note=str(error))
