@@ -33,7 +33,7 @@ class Chat:
     def __init__(self, engine: Engine, name: str, role: RoleSettings) -> None:
         self.endpoint = role.by_name[name]
         self._client, self._ledger = Client(self.endpoint), Ledger(engine, name, role)
-        self._callers = ThreadPoolExecutor(self.endpoint.concurrency, name)
+        self._callers = ThreadPoolExecutor(self.endpoint.calls_per_replica, name)
 
     def ask(self, questions: Sequence[Question[F]]) -> list[F | None]:
         """None where there is no usable answer.

@@ -14,7 +14,7 @@ from common.chat.questions import CallOutcome, Question, Reply
 from common.chat.settings import RoleSettings
 from common.jobs.tasks import Postponed
 from common.store import endpoint_limits as limits
-from common.store.chat_answers import drop_expired_answers, keep_answer, stored_answers
+from common.store.chat_answers import keep_answer, stored_answers
 from common.store.usage import add_usage, role_of, spent_today
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,6 @@ POLL_SECONDS = 0.05
 LEASE_MARGIN_SECONDS = 10
 # Not until midnight, so that a raised cap takes effect.
 CAP_PAUSE_SECONDS = 60
-SWEEP_SECONDS = 3600
 # Hundreds of calling threads must not take the connections that leases are renewed on.
 _CONNECTIONS = threading.Semaphore(3)
 
@@ -33,13 +32,9 @@ class Ledger:
         self._engine, self._name, self._role = engine, name, role
         self._endpoint = role.by_name[name]
         self._first_in_line = threading.Lock()
-        self._next_sweep = 0.0
 
     def recall(self, keys: Collection[bytes]) -> dict[bytes, str | None]:
         with self._transaction() as db:
-            if time.monotonic() >= self._next_sweep:
-                self._next_sweep = time.monotonic() + SWEEP_SECONDS
-                drop_expired_answers(db)
             if found := stored_answers(db, keys):
                 add_usage(db, self._name, CallOutcome.CACHED, calls=len(found))
         return found

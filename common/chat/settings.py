@@ -29,6 +29,8 @@ class Endpoint(_Settings, frozen=True):
     json_mode: Literal["object", "schema", "off"] = "object"
 
     concurrency: int = Field(16, ge=1, le=512)
+    replica_concurrency: int | None = Field(None, ge=1, le=512)
+    """The most calls that one replica has in flight; unset, one replica may use them all."""
     requests_per_minute: float | None = Field(None, gt=0)
     tokens_per_minute: float | None = Field(None, gt=0)
     timeout_seconds: float = Field(120, gt=0, le=3600)
@@ -56,6 +58,10 @@ class Endpoint(_Settings, frozen=True):
             raise ValueError("a key has only printable ASCII characters")
         return SecretStr(text) if text else None
 
+    @property
+    def calls_per_replica(self) -> int:
+        return min(self.concurrency, self.replica_concurrency or self.concurrency)
+
     def cost(self, input_tokens: int, output_tokens: int) -> float:
         return (input_tokens * self.input_price + output_tokens * self.output_price) / 1e6
 
@@ -82,7 +88,8 @@ class RoleSettings(_Settings, frozen=True):
 
     @property
     def calls_at_once(self) -> int:
-        return sum(endpoint.concurrency for endpoint in self.by_name.values())
+        """In one replica."""
+        return sum(endpoint.calls_per_replica for endpoint in self.by_name.values())
 
     @property
     def jobs_at_once(self) -> int:

@@ -31,13 +31,6 @@ def add_attempts(
     copy_rows(db, attempts, _COLUMNS, rows)
 
 
-def forget_old_attempts(db: Connection, kept_episodes: int) -> None:
-    """Endless play would otherwise fill the disk. Evaluations keep theirs."""
-    newest = sa.select(sa.func.max(attempts.c.episode_id)).scalar_subquery()
-    old = attempts.c.episode_id <= newest - kept_episodes
-    db.execute(sa.delete(attempts).where(old, attempts.c.evaluation_id.is_(None)))
-
-
 def _last_attempt(episode: Episode) -> tuple[Any, ...]:
     attempt = episode.attempts[-1]
     answer, validity = attempt.answer, attempt.validity

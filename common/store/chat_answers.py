@@ -6,10 +6,10 @@ from datetime import timedelta
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from common.store.tables import chat_answers
-
+# A job that was in hand during an erasure may go on asking about the erased text for a while.
 _KEEP = sa.text(
-    "INSERT INTO chat_answers (key, answer, expires_at) VALUES (:key, :answer, now() + :kept) "
+    "INSERT INTO chat_answers (key, answer, expires_at) SELECT :key, :answer, now() + :kept "
+    "WHERE NOT EXISTS (SELECT FROM forgotten WHERE created_at > now() - interval '1 hour') "
     "ON CONFLICT (key) DO UPDATE SET answer = excluded.answer, expires_at = excluded.expires_at"
 )
 _FIND = sa.text(
@@ -24,7 +24,3 @@ def stored_answers(db: Connection, keys: Iterable[bytes]) -> dict[bytes, str | N
 
 def keep_answer(db: Connection, key: bytes, answer: str | None, kept: timedelta) -> None:
     db.execute(_KEEP, {"key": key, "answer": answer, "kept": kept})
-
-
-def drop_expired_answers(db: Connection) -> None:
-    db.execute(sa.delete(chat_answers).where(chat_answers.c.expires_at < sa.func.now()))

@@ -1,6 +1,7 @@
 """Connecting to Postgres and bringing its schema up to date."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +12,15 @@ from sqlalchemy import Connection, Engine
 from common.errors import PaspError
 
 T = TypeVar("T")
+
+# No model file is deleted while a backup holds it.
+BACKUP_LOCK = "backup"
+
+_MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+class NewerSchema(PaspError):
+    pass
 
 
 def open_database(url: str) -> Engine:
@@ -33,21 +43,51 @@ def lock(db: Connection, name: str) -> None:
     db.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(name))))
 
 
-def migrate(db: Connection) -> None:
+def try_lock(db: Connection, name: str, *, shared: bool = False) -> bool:
+    """As `lock`, but gives False instead of waiting."""
+    taking = (
+        sa.func.pg_try_advisory_xact_lock_shared if shared else sa.func.pg_try_advisory_xact_lock
+    )
+    return bool(db.scalar(sa.select(taking(sa.func.hashtext(name)))))
+
+
+@cache
+def known_revisions() -> tuple[str, ...]:
+    """The schemas that this code can open, oldest first. Each file is named after its own."""
+    return tuple(sorted(p.name.partition("_")[0] for p in _MIGRATIONS.glob("versions/[0-9]*.py")))
+
+
+def schema_revision(db: Connection) -> str | None:
+    """None for a database that has never been set up. Raises NewerSchema for an unknown one."""
+    if db.scalar(sa.select(sa.func.to_regclass("alembic_version"))) is None:
+        return None
+    found: str | None = db.scalar(sa.text("SELECT version_num FROM alembic_version"))
+    if found is not None and found not in known_revisions():
+        raise NewerSchema(
+            f"The database was written by a newer pasp (its schema is {found}, and this one "
+            f"knows up to {known_revisions()[-1]}). Upgrade pasp, or restore an older backup."
+        )
+    return found
+
+
+def check_schema(db: Connection) -> None:
+    """For a process that reads the database without migrating it."""
+    if schema_revision(db) != known_revisions()[-1]:
+        raise PaspError("The database is empty or has an older schema. Run `pasp setup`.")
+
+
+def migrate(db: Connection, revision: str | None = None) -> None:
+    """To the newest schema, unless another is named."""
+    revision = revision or known_revisions()[-1]
+    if schema_revision(db) == revision:
+        return
     from alembic import command
     from alembic.config import Config
-    from alembic.util import CommandError
 
     lock(db, "migrate")
     config = Config(attributes={"connection": db})
-    scripts = str(Path(__file__).with_name("migrations"))
-    config.set_main_option("script_location", scripts.replace("%", "%%"))
-    try:
-        command.upgrade(config, "head")
-    except CommandError as error:
-        raise PaspError(
-            f"The database was written by a newer pasp ({error}). Upgrade pasp."
-        ) from error
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, revision)
 
 
 def copy_rows(db: Connection, table: sa.Table, columns: str, rows: Iterable[Sequence[Any]]) -> None:
