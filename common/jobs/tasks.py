@@ -49,6 +49,8 @@ class Search:
     for_gate: bool = False
     # Of a text typed on the Try page. Its attempts are kept with that text, and nowhere else.
     tried: bool = False
+    # Of training: the rewrites are drawn at random, with no search, whatever the method.
+    drawn: bool = False
 
     @property
     def arm_scope(self) -> str:

@@ -34,4 +34,5 @@ def handed_post(db: Connection, given: str, user: str) -> Example | None:
             for attempt in side.attempts
         }
         posts[()] = Example(tried.item.text, label, context)
-    return posts.get(tuple(place))
+    post = posts.get(tuple(place))
+    return post if post and post.text else None

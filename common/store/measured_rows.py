@@ -12,8 +12,9 @@ from common.errors import PaspError
 from common.readers.minors import is_protected
 from common.readers.roles import Entry, plan_roles
 from common.store.database import lock
+from common.store.forgotten import forgotten_among
 from common.store.importing import Batch, ImportReport, Row, distinct_rows
-from common.store.sources import IMPORTED, MEASURED
+from common.store.sources import FIXED, IMPORTED, MEASURED
 from common.store.tables import examples
 
 log = logging.getLogger(__name__)
@@ -22,10 +23,11 @@ log = logging.getLogger(__name__)
 def held_out_rows(db: Connection, batches: Iterable[Batch]) -> list[Row]:
     """Without those that resemble training rows, in an order that is not the files' own."""
     rows = [row for _, row in sorted(distinct_rows(batches, ImportReport()).items())]
+    rows = _without_forgotten(db, rows)
     # An excluded row may have been trained on before it was excluded.
     shaping = IMPORTED & (examples.c.origin != "eval") & (examples.c.role != Role.TEST)
     stored = sa.select(*examples.c["text", "label", "context"])
-    seen = db.execute(stored.where(shaping | (examples.c.origin == "starter")).order_by("id"))
+    seen = db.execute(stored.where(shaping | examples.c.origin.in_(["starter", FIXED])).order_by("id"))
     entries = [Entry(Example(*row), "train", Role.TRAIN) for row in seen]
     roles = plan_roles([*entries, *(row.entry for row in rows)]).roles[len(entries) :]
     kept = [row for row, role in zip(rows, roles, strict=True) if role is Role.TEST]
@@ -36,6 +38,17 @@ def held_out_rows(db: Connection, batches: Iterable[Batch]) -> list[Row]:
             "Left out %d rows that resemble training rows or have conflicting labels.",
             len(rows) - len(kept),
         )
+    return kept
+
+
+def _without_forgotten(db: Connection, rows: list[Row]) -> list[Row]:
+    texts = [(row.entry.example.text, row.entry.example.context) for row in rows]
+    erased = forgotten_among(db, (text for pair in texts for text in pair))
+    kept = [row for row, pair in zip(rows, texts, strict=True) if erased.isdisjoint(pair)]
+    if rows and not kept:
+        raise PaspError("Every --eval row was erased with `pasp forget`. Give other rows.")
+    if len(kept) < len(rows):
+        log.warning("Left out %d rows that `pasp forget` has erased.", len(rows) - len(kept))
     return kept
 
 
@@ -55,6 +68,7 @@ def store_measured(db: Connection, batches: Iterable[Batch]) -> list[int]:
         for row in held_out_rows(db, batches)
     ]
     adding = insert(examples)
-    renamed = {"dataset": adding.excluded.dataset}
-    adding = adding.on_conflict_do_update(index_elements=["digest"], set_=renamed)
+    # Retention counts from a row's last use.
+    again = {"dataset": adding.excluded.dataset, "created_at": sa.func.now()}
+    adding = adding.on_conflict_do_update(index_elements=["digest"], set_=again)
     return sorted(db.scalars(adding.returning(examples.c.id), values))

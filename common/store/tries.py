@@ -15,6 +15,7 @@ from common.jobs.tasks import Reply, Search, evaluation_scope
 from common.store.tables import arms, evaluations, jobs, tries, try_sides
 
 KEPT_MINUTES = 60
+KEPT_FOR_EACH_USER = 50
 
 _NAME = "try "
 _SINCE = sa.func.now() - timedelta(minutes=KEPT_MINUTES)
@@ -26,10 +27,8 @@ OF_A_TRY = evaluations.c.run_id.is_(None) & evaluations.c.name.startswith(_NAME)
 @dataclass(frozen=True, slots=True)
 class OpenJob:
     task: str
-    taken: bool
     parked: bool
     error: str | None
-    age_seconds: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +61,9 @@ class Try:
 
 
 def add_try(db: Connection, owner: str, item: Item, version_ids: Sequence[int]) -> Try:
+    own = sa.select(tries.c.id).where(tries.c.owner == owner).order_by(tries.c.id.desc())
+    if oldest := list(db.scalars(own.offset(KEPT_FOR_EACH_USER - 1))):
+        erase_tries(db, tries.c.id.in_(oldest))
     row = {"owner": owner, "text": item.text, "context": item.context}
     try_id = db.execute(sa.insert(tries).values(row).returning(tries.c.id)).scalar_one()
     sides = []
@@ -84,8 +86,6 @@ def find_try(db: Connection, owner: str, try_id: int) -> Try | None:
             *try_sides.c["evaluation_id", "reading", "attempts"],
             evaluations.c.version_id,
             *jobs.c["task", "parked", "error"],
-            sa.func.coalesce(jobs.c.leased_until > sa.func.now(), False).label("taken"),
-            (sa.func.now() - jobs.c.created_at).label("age"),
         )
         .join_from(try_sides, evaluations)
         .outerjoin(jobs, jobs.c.evaluation_id == evaluations.c.id)
@@ -98,8 +98,7 @@ def find_try(db: Connection, owner: str, try_id: int) -> Try | None:
             row.version_id,
             msgspec.msgpack.decode(row.reading, type=Reading) if row.reading else None,
             msgspec.msgpack.decode(row.attempts, type=tuple[Attempt, ...]) if row.attempts else (),
-            row.task
-            and OpenJob(row.task, row.taken, row.parked, row.error, row.age.total_seconds()),
+            OpenJob(row.task, row.parked, row.error) if row.task else None,
         )
         for row in rows
     )

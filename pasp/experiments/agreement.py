@@ -50,9 +50,8 @@ def blind_sample(db: Connection, size: int, seed: int) -> list[list[str]]:
     judges = sa.select(evaluations.c.judge).where(~OF_A_TRY).order_by(evaluations.c.id.desc())
     judge = db.scalar(judges.limit(1))
     texts = examples.c.context, examples.c.text.label("source"), attempts.c.text.label("rewrite")
-    found = db.execute(
-        _JUDGED.add_columns(*texts).where(evaluations.c.judge == judge).order_by("id")
-    )
+    own = _JUDGED.where(evaluations.c.judge == judge, attempts.c.text != "")  # or it was erased
+    found = db.execute(own.add_columns(*texts).order_by("id"))
     distinct = {(row.source, row.rewrite): row for row in found}.values()
     sides = [[row for row in distinct if row.accepted is side] for side in (True, False)]
     half = min(size // 2, *map(len, sides))

@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
-# The head, and the two versions that a gate compares.
-LIVE_VERSIONS = 3
+# The head in training, the head at the gate, and up to three rivals.
+LIVE_VERSIONS = 5
 # The two that the Try page compares.
 GUEST_VERSIONS = 2
 GUEST_SECONDS = 300.0
