@@ -30,6 +30,7 @@ class Claim:
     number: int
     task: str
     payload: bytes
+    age: timedelta
 
 
 def _after(seconds: float) -> sa.ColumnElement[datetime]:
@@ -38,6 +39,11 @@ def _after(seconds: float) -> sa.ColumnElement[datetime]:
 
 def _held(claim: Claim) -> sa.ColumnElement[bool]:
     return sa.and_(jobs.c.id == claim.job_id, jobs.c.claims == claim.number)
+
+
+def _unlocked(*conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """Leaves out the rows that a transaction holds, whose process may be frozen."""
+    return jobs.c.id.in_(sa.select(jobs.c.id).where(*conditions).with_for_update(skip_locked=True))
 
 
 def add_jobs(db: Connection, new: Iterable[Job]) -> list[Ticket]:
@@ -58,16 +64,22 @@ def add_jobs(db: Connection, new: Iterable[Job]) -> list[Ticket]:
 
 def claim_job(db: Connection, job_id: int, config: JobsConfig) -> Claim | None:
     """Counts the claim first, so that a job which kills its worker still runs out of them."""
+    free = _unlocked(jobs.c.id == job_id, _WAITING, jobs.c.claims < config.max_claims)
     row = db.execute(
         sa.update(jobs)
-        .where(jobs.c.id == job_id, _WAITING, jobs.c.claims < config.max_claims)
+        .where(free)
         .values(claims=jobs.c.claims + 1, leased_until=_after(config.lease_seconds))
-        .returning(jobs.c.id, jobs.c.claims, jobs.c.task, jobs.c.payload)
+        .returning(*jobs.c["id", "claims", "task", "payload"], sa.func.now() - jobs.c.created_at)
     ).first()
     return None if row is None else Claim(*row)
 
 
-def hold_job(db: Connection, claim: Claim, seconds: float, error: str | None = None) -> None:
+def renew_leases(db: Connection, claims: Iterable[Claim], seconds: float) -> None:
+    held = _unlocked(sa.or_(sa.false(), *map(_held, claims)))
+    db.execute(sa.update(jobs).where(held).values(leased_until=_after(seconds), error=None))
+
+
+def hold_job(db: Connection, claim: Claim, seconds: float, error: str) -> None:
     db.execute(
         sa.update(jobs).where(_held(claim)).values(leased_until=_after(seconds), error=error)
     )
@@ -84,7 +96,7 @@ def finish_job(db: Connection, claim: Claim) -> bool:
 
 
 def park_exhausted(db: Connection, config: JobsConfig) -> list[Ticket]:
-    exhausted = sa.update(jobs).where(_WAITING, jobs.c.claims >= config.max_claims)
+    exhausted = sa.update(jobs).where(_unlocked(_WAITING, jobs.c.claims >= config.max_claims))
     parked = db.execute(exhausted.values(parked=True).returning(jobs.c.id, jobs.c.task))
     return [Ticket(*row) for row in parked]
 
@@ -98,7 +110,7 @@ def waiting_jobs(db: Connection, config: JobsConfig) -> list[tuple[Ticket, bool]
 
 def mark_sent(db: Connection, tickets: Iterable[Ticket]) -> None:
     ids = [ticket.job_id for ticket in tickets]
-    db.execute(sa.update(jobs).where(jobs.c.id.in_(ids)).values(sent_at=sa.func.now()))
+    db.execute(sa.update(jobs).where(_unlocked(jobs.c.id.in_(ids))).values(sent_at=sa.func.now()))
 
 
 def jobs_wait_for(db: Connection, folder: str) -> bool:

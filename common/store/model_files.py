@@ -1,5 +1,6 @@
 """The files of published versions, in a folder or in any store that fsspec reaches."""
 
+import errno
 import os
 import re
 import time
@@ -7,10 +8,11 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Literal
 
 import fsspec
 
+from common import metrics
 from common.config import Config, home_dir
 from common.domain.lineage import Version
 from common.errors import PaspError
@@ -64,13 +66,13 @@ class ModelFiles:
         paths, remote = sorted(source.iterdir()), f"{self._root}/{name}"
         try:
             with self._reaching("write to"):
-                if not self._in_s3:  # which has no folders, and where this would make a bucket
-                    self._store.makedirs(remote, exist_ok=True)
+                self._make(remote)
                 for path in paths:
                     self._store.put_file(str(path), f"{remote}/{path.name}")
                 if "file" in self._store.protocol:
                     _flush(Path(remote))
         except StoreAway:
+            metrics.count_store_failure("write")
             if folder is None:
                 with suppress(StoreAway):
                     self.remove(name)
@@ -80,13 +82,16 @@ class ModelFiles:
     def fetch(self, version: Version, target: Path, *, for_training: bool = False) -> None:
         checksums = version.checksums if for_training else serving_checksums(version)
         remote = f"{self._root}/{version.folder}"
-        for name in checksums:
-            with self._reaching("read from"), suppress(FileNotFoundError):  # reported below
-                self._store.get_file(f"{remote}/{name}", str(target / name))
         remedy = "Check PASP_MODELS_URL, or restore the folder from a backup."
         try:
+            for name in checksums:
+                with self._reaching("read from"), suppress(FileNotFoundError):  # reported below
+                    self._store.get_file(f"{remote}/{name}", str(target / name))
             verify(target, checksums, f"version {version.id} in {remote}", remedy)
         except PaspError as error:
+            metrics.count_store_failure("read")
+            if isinstance(error, StoreAway):
+                raise
             raise DamagedVersion(str(error)) from error
 
     @contextmanager
@@ -111,11 +116,32 @@ class ModelFiles:
                     written[folder] = max(written.get(folder, 0.0), _written_at(details))
         return {folder: time.time() - moment for folder, moment in written.items()}
 
+    @contextmanager
+    def open(self, folder: str, name: str, mode: Literal["rb", "wb"] = "rb") -> Iterator[IO[bytes]]:
+        """One file as a stream. Raises FileNotFoundError if there is none to read."""
+        remote, verb = f"{self._root}/{folder}", "read from" if mode == "rb" else "write to"
+        file = None
+        with self._reaching(verb), suppress(*[FileNotFoundError] if mode == "rb" else []):
+            if mode == "wb":
+                self._make(remote)
+            file = self._store.open(f"{remote}/{name}", mode)
+        if file is None:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), f"{remote}/{name}")
+        try:
+            yield file
+        finally:
+            with self._reaching(verb):
+                file.close()  # S3 gets the last part only now
+
     def check(self) -> None:
         """Raises StoreAway unless a version could be published now."""
         with scratch_folder() as folder:
             (folder / "probe").write_text("pasp")
             self.remove(self.write(folder)[0])
+
+    def _make(self, remote: str) -> None:
+        if not self._in_s3:  # which has no folders, and where this would make a bucket
+            self._store.makedirs(remote, exist_ok=True)
 
     @contextmanager
     def _reaching(self, verb: str) -> Iterator[None]:

@@ -13,20 +13,29 @@ def up(
         bool, typer.Option("--foreground", help="Stay in the foreground, as under systemd.")
     ] = False,
 ) -> None:
-    """Start all services in the background and play until `pasp down`."""
+    """Start all services and the console in the background and play until `pasp down`."""
     from common.config import home_dir
     from pasp.commands.setup import prepare_database
     from pasp.local import background, connected
+    from pasp.local.logs import log_ending
+    from pasp.local.workers import CONSOLE
+    from services.console.accounts import has_users
 
     with connected() as (config, engine):
         with engine.begin() as db:
             prepare_database(db)
+            if not has_users(db):
+                log.info("To sign in to the console, run `pasp users add NAME --role admin`.")
         if foreground:
             background.play_until_stopped(config)
         else:
             background.start_in_background()
             log.info("Logs are in %s. Follow the run with `pasp status`.", home_dir() / "logs")
             print("The stack is up. Stop it with `pasp down`.")
+            if address := background.console_address():
+                print(f"The console is at {address}")
+            else:
+                log.warning("Play goes on without the console. %s", log_ending(CONSOLE, lines=1))
 
 
 def down() -> None:

@@ -1,5 +1,6 @@
 """The launcher that `pasp up` leaves running, and stopping everything of a home."""
 
+import re
 import sys
 import time
 
@@ -9,7 +10,14 @@ from pasp.local import processes
 from pasp.local.logs import log_ending, log_path
 from pasp.local.servers import SERVERS
 from pasp.local.signals import interruptible
-from pasp.local.workers import SERVICES, STOP_SECONDS, services_running, silent_services
+from pasp.local.workers import (
+    CONSOLE,
+    SERVICES,
+    STOP_SECONDS,
+    is_alive,
+    services_running,
+    silent_services,
+)
 
 NAME = "stack"
 LAUNCHER_COMMAND = (sys.executable, "-P", "-m", "pasp", "up", "--foreground")
@@ -18,7 +26,7 @@ LAUNCHER_STOP_SECONDS = 15
 
 
 def play_until_stopped(config: Config) -> None:
-    with services_running(config, endless=True) as services:
+    with services_running(config, endless=True, services=(*SERVICES, CONSOLE)) as services:
         while True:
             time.sleep(0.5)
             services.check()
@@ -50,6 +58,19 @@ def _wait_until_healthy() -> None:
         raise PaspError(f"No sign of life from the {', '.join(silent)}. See {logs}.")
 
 
+def console_address() -> str | None:
+    """Where the console of a started stack listens, as its log says; None if it has stopped."""
+    processes.wait_until(
+        lambda: is_alive(CONSOLE) or not processes.is_running(CONSOLE), HEALTHY_SECONDS
+    )
+    if not is_alive(CONSOLE):
+        return None
+    said = re.findall(
+        r"console is at (http://[^\s\"]+)", log_path(CONSOLE).read_text("utf-8", "replace")
+    )
+    return said[-1] if said else None
+
+
 def stop_everything() -> bool:
     """Whether anything was running."""
     if not processes.running():
@@ -57,7 +78,7 @@ def stop_everything() -> bool:
     # Launchers first, or they would restart the rest.
     processes.stop([NAME, "launcher-*"], LAUNCHER_STOP_SECONDS)
     with processes.control_lock():
-        processes.stop(SERVICES, STOP_SECONDS)
+        processes.stop((*SERVICES, CONSOLE), STOP_SECONDS)
         for server in SERVERS:
             server.stop()
     return True

@@ -15,7 +15,7 @@ from pasp.local.signals import interruptible, uninterrupted
 
 
 @contextmanager
-def connected() -> Iterator[tuple[Config, Engine]]:
+def connected(*, migrating: bool = True) -> Iterator[tuple[Config, Engine]]:
     """The configuration with both URLs filled in, and an engine on a migrated database."""
     config = load_config()
     with ExitStack() as stack:
@@ -25,8 +25,9 @@ def connected() -> Iterator[tuple[Config, Engine]]:
         assert config.database_url is not None
         url = config.database_url.get_secret_value()
         engine = stack.enter_context(pulsing(url, config.jobs.lease_seconds))
-        with engine.begin() as db:
-            migrate(db)
+        if migrating:
+            with engine.begin() as db:
+                migrate(db)
         yield config, engine
 
 

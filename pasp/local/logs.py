@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import IO
 
 from common.config import home_dir
+from common.watching.logs import readable
 
 MAX_LOG_BYTES = 5 * 2**20
 
@@ -30,7 +31,7 @@ def rotate_log(name: str) -> None:
 def log_ending(name: str, lines: int = 15) -> str:
     """The last lines of a log, to close an error message."""
     ending = _last_bytes(log_path(name), 4096).decode(errors="replace").splitlines()[-lines:]
-    return "\n  ".join([f"The end of {log_path(name)}:", *ending])
+    return "\n  ".join([f"The end of {log_path(name)}:", *map(readable, ending)])
 
 
 def _last_bytes(path: Path, count: int) -> bytes:

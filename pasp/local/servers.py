@@ -14,6 +14,7 @@ from typing import IO, Any
 
 import psycopg
 import redis
+from psycopg.conninfo import make_conninfo
 
 from common.assets import conda_prefix
 from common.config import home_dir
@@ -45,6 +46,15 @@ POSTGRES_SETTINGS = {
 
 def programs_dir() -> Path:
     return conda_prefix("servers", SERVER_PACKAGES) / "bin"
+
+
+def postgres_answers(url: str) -> bool:
+    """An address that libpq cannot read counts as answered, since waiting would not mend it."""
+    try:
+        address = make_conninfo(url, connect_timeout=2)
+    except psycopg.ProgrammingError:
+        return True
+    return psycopg.pq.PGconn.ping(address.encode()) == psycopg.pq.Ping.OK
 
 
 class Server(ABC):
@@ -142,7 +152,7 @@ class Postgres(Server):
         draft.rename(data)
 
     def _answers(self) -> bool:
-        return psycopg.pq.PGconn.ping(self.url().encode()) == psycopg.pq.Ping.OK
+        return postgres_answers(self.url())
 
 
 class Redis(Server):

@@ -13,9 +13,10 @@ from pathlib import Path
 
 from common.config import Config, home_dir
 from common.errors import PaspError
+from common.store.model_files import ModelFiles
 from pasp.local import processes
 from pasp.local.logs import log_ending, log_path, rotate_log
-from pasp.local.servers import SERVERS, ensure_running
+from pasp.local.servers import SERVERS, ensure_running, postgres_answers
 from pasp.local.signals import interruptible, uninterrupted
 
 log = logging.getLogger(__name__)
@@ -23,13 +24,16 @@ log = logging.getLogger(__name__)
 SERVICES = ("attacker", "judge", "defender", "learner", "coordinator")
 # Those that an evaluation needs. The others would go on with an interrupted run.
 PLAYERS = SERVICES[:3]
-SINGLE_THREADED = ("attacker", "judge", "coordinator")
+# The loop plays on without it.
+CONSOLE = "console"
+SINGLE_THREADED = ("attacker", "judge", "coordinator", CONSOLE)
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 # -P keeps the caller's folder, which may have its own `common`, off the import path.
 WORKER_COMMAND = (sys.executable, "-P", "-m", "pasp", "worker")
 EARLY_SECONDS = 30
 MAX_EARLY_DEATHS = 3
+CONSOLE_RETRY_SECONDS = 60
 # A job that is cut short is claimed again, so there is no need to wait for a long one.
 STOP_SECONDS = 2
 
@@ -38,9 +42,13 @@ def _alive_file(service: str) -> Path:
     return processes.run_dir() / f"{service}.alive"
 
 
+def is_alive(service: str) -> bool:
+    """Whether it is running, and has shown a sign of life since it started."""
+    return processes.is_running(service) and _alive_file(service).exists()
+
+
 def silent_services() -> list[str]:
-    """The services that are not running, or have shown no sign of life since they started."""
-    return [s for s in SERVICES if not (processes.is_running(s) and _alive_file(s).exists())]
+    return [service for service in SERVICES if not is_alive(service)]
 
 
 class _Worker:
@@ -69,7 +77,8 @@ class Supervisor:
     """Starts what is missing. Workers of another launcher are left to it while it lives."""
 
     def __init__(self, config: Config, endless: bool, services: Sequence[str] = SERVICES) -> None:
-        self._services = services
+        assert config.database_url is not None
+        self._services, self._database_url = services, config.database_url.get_secret_value()
         self._urls = {
             server: url.get_secret_value()
             for server in SERVERS
@@ -84,6 +93,7 @@ class Supervisor:
         }
         self._workers: dict[str, _Worker] = {}
         self._early_deaths: Counter[str] = Counter()
+        self._console_due = 0.0
 
     def check(self) -> None:
         """Restarts whatever has died. Raises PaspError if that does not help."""
@@ -93,6 +103,8 @@ class Supervisor:
                 if worker.process.returncode is not None:
                     self._bury(service)
             for service in self._services:
+                if service == CONSOLE and time.monotonic() < self._console_due:
+                    continue
                 if service not in self._workers and not processes.is_running(service):
                     with uninterrupted():
                         self._workers[service] = _Worker(service, self._environment)
@@ -121,7 +133,15 @@ class Supervisor:
         worker.kill_group()
         status = worker.process.returncode
         early = time.monotonic() - worker.started_at < EARLY_SECONDS
-        if early and status not in (-signal.SIGKILL, -signal.SIGTERM):
+        # A job that crashes a working process is parked in the end, and must not stop the rest.
+        killed = status in (-signal.SIGKILL, -signal.SIGTERM) or (
+            status < 0 and service in PLAYERS and _alive_file(service).exists()
+        )
+        if service == CONSOLE and early and not killed:
+            self._console_due = time.monotonic() + CONSOLE_RETRY_SECONDS
+            log.warning("The console stopped; play goes on. %s", log_ending(service, lines=1))
+            return
+        if early and not killed and postgres_answers(self._database_url):
             self._early_deaths[service] += 1
         else:
             self._early_deaths[service] = 0
@@ -135,6 +155,8 @@ def services_running(
     config: Config, endless: bool, services: Sequence[str] = SERVICES
 ) -> Iterator[Supervisor]:
     """Runs the services of this home. The caller calls `check()` about twice a second."""
+    if config.models_url and "learner" in services:
+        ModelFiles(config).check()  # now, rather than when SFT is over
     with interruptible(), processes.registered("launcher"):
         supervisor = Supervisor(config, endless, services)
         try:
@@ -146,5 +168,5 @@ def services_running(
 
 def process_ids() -> dict[str, int]:
     """The running services and embedded servers of this home."""
-    names = {*SERVICES, *(server.name for server in SERVERS)}
+    names = {*SERVICES, CONSOLE, *(server.name for server in SERVERS)}
     return {name: pid for name, pid in processes.running().items() if name in names}

@@ -93,7 +93,7 @@ def test_a_worker_that_lost_its_lease_discards_its_results(queue):
     assert queue.broker.queue_length("defender") == 0
 
 
-def test_a_job_that_outlasts_its_lease_keeps_it_while_its_worker_lives(queue, monkeypatch):
+def test_a_job_that_outlasts_its_lease_keeps_it_while_its_worker_lives(queue):
     def slow(search):
         time.sleep(2)
         assert queue.claim() is None
@@ -101,14 +101,8 @@ def test_a_job_that_outlasts_its_lease_keeps_it_while_its_worker_lives(queue, mo
 
     worker = Worker({SEARCH: slow}, queue.engine, queue.broker, JobsConfig(lease_seconds=1))
     ended = threading.Event()
-
-    def beat():
-        if ended.is_set():
-            raise InterruptedError
-
-    monkeypatch.setattr("common.jobs.worker.beat", beat)
     with ThreadPoolExecutor(1) as aside:
-        aside.submit(worker._keep_leases)
+        aside.submit(worker.keep_leases, ended)
         try:
             worker.run(queue.ticket.job_id)
         finally:
@@ -119,7 +113,8 @@ def test_a_job_that_outlasts_its_lease_keeps_it_while_its_worker_lives(queue, mo
 def test_a_job_finished_by_another_worker_meanwhile_counts_once(queue):
     def stall(search):
         queue.let_an_hour_pass()
-        queue.deliver()
+        with ThreadPoolExecutor(1) as another:
+            another.submit(queue.deliver).result()
         return settle(search)
 
     queue.deliver(stall)

@@ -11,7 +11,7 @@ def test_the_stack_starts_once_and_stops_completely(monkeypatch, launcher_comman
     monkeypatch.setattr(background, "LAUNCHER_COMMAND", (*launcher_command, "supervise"))
     background.start_in_background()
     pids = process_ids()
-    assert set(pids) == {*SERVICES, "postgres", "redis"}
+    assert set(pids) == {*SERVICES, "console", "postgres", "redis"}
     background.start_in_background()
     assert process_ids() == pids
     assert background.stop_everything()

@@ -122,7 +122,7 @@ def test_a_full_log_is_rotated_under_a_running_worker(config, worker_runs, monke
 )
 def test_a_signal_leaves_no_process_and_no_traceback(launch, send, number):
     launcher = launch("supervise")
-    assert set(process_ids()) == EVERYTHING
+    assert set(process_ids()) == {*EVERYTHING, "console"}
     family = descendants(launcher)
     send(launcher.pid, number)
     assert launcher.communicate(timeout=60) == ("", "")
