@@ -1,6 +1,5 @@
 """The files of published versions, in a folder or in any store that fsspec reaches."""
 
-import errno
 import os
 import re
 import time
@@ -8,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import Any
 
 import fsspec
 
@@ -66,7 +65,8 @@ class ModelFiles:
         paths, remote = sorted(source.iterdir()), f"{self._root}/{name}"
         try:
             with self._reaching("write to"):
-                self._make(remote)
+                if not self._in_s3:  # which has no folders, and where this would make a bucket
+                    self._store.makedirs(remote, exist_ok=True)
                 for path in paths:
                     self._store.put_file(str(path), f"{remote}/{path.name}")
                 if "file" in self._store.protocol:
@@ -116,32 +116,17 @@ class ModelFiles:
                     written[folder] = max(written.get(folder, 0.0), _written_at(details))
         return {folder: time.time() - moment for folder, moment in written.items()}
 
-    @contextmanager
-    def open(self, folder: str, name: str, mode: Literal["rb", "wb"] = "rb") -> Iterator[IO[bytes]]:
-        """One file as a stream. Raises FileNotFoundError if there is none to read."""
-        remote, verb = f"{self._root}/{folder}", "read from" if mode == "rb" else "write to"
-        file = None
-        with self._reaching(verb), suppress(*[FileNotFoundError] if mode == "rb" else []):
-            if mode == "wb":
-                self._make(remote)
-            file = self._store.open(f"{remote}/{name}", mode)
-        if file is None:
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), f"{remote}/{name}")
-        try:
-            yield file
-        finally:
-            with self._reaching(verb):
-                file.close()  # S3 gets the last part only now
+    def read(self, folder: str, name: str) -> bytes | None:
+        """A small file, unchecked. None if it is missing."""
+        with self._reaching("read from"), suppress(FileNotFoundError):
+            return bytes(self._store.cat_file(f"{self._root}/{folder}/{name}"))
+        return None
 
     def check(self) -> None:
         """Raises StoreAway unless a version could be published now."""
         with scratch_folder() as folder:
             (folder / "probe").write_text("pasp")
             self.remove(self.write(folder)[0])
-
-    def _make(self, remote: str) -> None:
-        if not self._in_s3:  # which has no folders, and where this would make a bucket
-            self._store.makedirs(remote, exist_ok=True)
 
     @contextmanager
     def _reaching(self, verb: str) -> Iterator[None]:
