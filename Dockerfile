@@ -1,5 +1,5 @@
 FROM python:3.11-slim-bookworm AS build
-ARG EXTRAS=generative,endpoints
+ARG EXTRAS=generative,endpoints,s3
 # Plain `torch` is a CUDA build of several GB.
 ARG TORCH=torch==2.13.0+cpu
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu

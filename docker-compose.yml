@@ -1,5 +1,7 @@
 # `docker compose up` plays on the starter corpus. See docs/deploy.md.
 # `docker compose --profile gpu up` does so with Qwen3.5-9B on two GPUs. See docs/gpu.md.
+# `docker compose --profile cpu --profile watch up` adds Prometheus and Grafana. See
+# docs/operations.md.
 name: pasp
 
 x-hardened: &hardened
@@ -8,11 +10,15 @@ x-hardened: &hardened
     options: {max-size: 10m, max-file: "3"}
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  stop_grace_period: 30s
 
 x-environment: &environment
   PASP_HOME: /var/lib/pasp
   PASP_SECRETS_DIR: /secrets
-  PASP_MODELS_URL: /models
+  PASP_MODELS_URL: ${PASP_MODELS_URL:-/models}
+  # Metrics and probes, for the other containers. The port is not published.
+  PASP_WATCHING__HOST: 0.0.0.0
+  PASP_WATCHING__PORT: "9464"
 
 x-pasp: &pasp
   <<: *hardened
@@ -35,6 +41,8 @@ x-worker: &worker
   <<: *pasp
   restart: unless-stopped
   environment: *worker-environment
+  # Jobs in hand are finished first, and one call to an endpoint may take two minutes.
+  stop_grace_period: 3m
   depends_on:
     setup: {condition: service_completed_successfully}
     redis: {condition: service_healthy}
@@ -98,6 +106,7 @@ services:
     command:
       - postgres
       - --shared_buffers=128MB
+      - --max_connections=300
       - --max_wal_size=512MB
       - --jit=off
       - --autovacuum_naptime=5s
@@ -168,6 +177,21 @@ services:
   coordinator:
     <<: [*without-gpu, *light-worker]
     command: [pasp, worker, coordinator]
+
+  console:
+    <<: *light-worker
+    command: [pasp, worker, console]
+    stop_grace_period: 30s
+    environment:
+      <<: *worker-environment
+      OMP_NUM_THREADS: "1"
+      PASP_CONSOLE__HOST: 0.0.0.0
+      PASP_CONSOLE__PORT: "8080"
+    ports:
+      - "${PASP_CONSOLE_BIND:-127.0.0.1}:${PASP_CONSOLE_PORT:-8080}:8080"
+    volumes:
+      - secrets:/secrets:ro
+      - models:/models:ro
 
   api: &api
     <<: [*without-gpu, *pasp]
@@ -260,7 +284,7 @@ services:
     build:
       context: .
       args:
-        EXTRAS: gpu,endpoints
+        EXTRAS: gpu,endpoints,s3
         TORCH: torch==2.13.0
         TORCH_INDEX: ""
         PINS: torchvision==0.28.0 flash-linear-attention==0.6.2 transformers==5.27.1 peft==0.22.0
@@ -298,6 +322,63 @@ services:
       secrets: {condition: service_completed_successfully}
       vllm: {condition: service_healthy}
 
+  prometheus:
+    <<: *hardened
+    profiles: [watch]
+    image: prom/prometheus:v3.5.0
+    user: nobody
+    restart: unless-stopped
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --storage.tsdb.retention.time=30d
+      - --storage.tsdb.retention.size=2GB
+    ports:
+      - "127.0.0.1:${PASP_PROMETHEUS_PORT:-9090}:9090"  # it has no sign-in
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+      - prometheus:/prometheus
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      interval: 15s
+      timeout: 5s
+      start_period: 1m
+
+  grafana:
+    <<: *hardened
+    profiles: [watch]
+    image: grafana/grafana:12.1.1
+    user: "472:0"  # the image's own unprivileged user
+    restart: unless-stopped
+    # Its password is made here, so that it need not mount pasp's secrets.
+    entrypoint:
+      - /bin/sh
+      - -ec
+      - |
+        file=/var/lib/grafana/admin_password
+        [ -s $$file ] || (umask 077; head -c 24 /dev/urandom | base64 > $$file)
+        [ -s $$file ]
+        GF_SECURITY_ADMIN_PASSWORD="$$(cat $$file)" exec /run.sh
+    environment:
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/pasp.json
+    ports:
+      - "${PASP_GRAFANA_BIND:-127.0.0.1}:${PASP_GRAFANA_PORT:-3000}:3000"
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - grafana:/var/lib/grafana
+    depends_on:
+      prometheus: {condition: service_started}
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+      interval: 15s
+      timeout: 5s
+      start_period: 1m
+
   # For single commands: docker compose run --rm cli pasp status
   cli:
     <<: *pasp
@@ -316,6 +397,8 @@ volumes:
   api:
   adapters:
   weights:
+  prometheus:
+  grafana:
 
 networks:
   inference: {internal: true}

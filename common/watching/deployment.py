@@ -1,6 +1,7 @@
 """Metrics of the deployment as a whole, read from Postgres at each scrape."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 
 import sqlalchemy as sa
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -21,6 +22,7 @@ from common.watching.situation import Situation, read_situation
 
 # Shares of outcomes are over this many attempts, which the primary key finds at once.
 RECENT_ATTEMPTS = 2000
+RECENT_RUNS = 100
 GATE_FIGURES = ("macro_f1", "escape_rate", "plain_fpr", "disguised_fpr")
 
 _Rows = Iterable[tuple[Sequence[str], float]]
@@ -34,14 +36,18 @@ class DeploymentMetrics(Collector):
         with self._engine.connect() as db:
             # A scrape that waits for a lock would hold a connection that the work needs.
             db.execute(sa.text("SET LOCAL statement_timeout = '5s'"))
-            situation = read_situation(db)
-            return [
-                *_queues(situation),
-                *_loop(db, situation),
-                *_attempts(db),
-                *_endpoints(db, situation),
-                *_releases(db, situation),
-            ]
+            return deployment_metrics(db)
+
+
+def deployment_metrics(db: Connection) -> list[Metric]:
+    situation = read_situation(db)
+    return [
+        *_queues(situation),
+        *_loop(db, situation),
+        *_attempts(db),
+        *_endpoints(db, situation),
+        *_releases(db, situation),
+    ]
 
 
 def _gauge(name: str, meaning: str, labels: Sequence[str], rows: _Rows) -> Metric:
@@ -79,8 +85,19 @@ def _loop(db: Connection, situation: Situation) -> Iterator[Metric]:
     yield _gauge("run_phase", "1 for the newest run's phase.", ["phase"], phases)
     yield _single("paused", "Whether an operator has paused self-play.", situation.paused)
     yield CounterMetricFamily("pasp_groups_trained", "Groups in all versions.", groups_trained(db))
+    yield _single(
+        "failed_runs", "Runs that failed, of those active in the last hour.", _failed_runs(db)
+    )
     size = db.scalar(sa.select(sa.func.pg_database_size(sa.func.current_database())))
     yield _single("database_bytes", "The size of the database.", size)
+
+
+def _failed_runs(db: Connection) -> int:
+    """In endless play the next round begins within seconds, so the phase would not show them."""
+    recent = sa.select(*runs.c["phase", "note", "ticked_at"]).order_by(runs.c.id.desc())
+    run = recent.limit(RECENT_RUNS).subquery().c
+    failed = (run.phase == Phase.FAILED) & ~run.note.endswith("took its place.")
+    return db.scalar(sa.select(sa.func.count()).where(failed, _age(run.ticked_at) < 3600)) or 0
 
 
 def _attempts(db: Connection) -> Iterator[Metric]:
@@ -104,7 +121,7 @@ def _attempts(db: Connection) -> Iterator[Metric]:
     yield _single("progress_age_seconds", meaning, min(ages, default=None))
 
 
-def _age(moment: sa.ColumnElement[object]) -> sa.ColumnElement[float]:
+def _age(moment: sa.ColumnElement[datetime]) -> sa.ColumnElement[float]:
     return sa.cast(sa.extract("epoch", sa.func.now() - moment), sa.Float)
 
 
