@@ -13,12 +13,12 @@ from common.jobs.leases import add_jobs
 from common.jobs.polling import poll
 from common.jobs.tasks import Job
 from common.store.database import lock
-from common.store.model_files import ModelFiles
 from common.store.runs import COORDINATOR_LOCK, active_run, current_pause, update_run
 from services.coordinator.feeding import Feeder, reference_jobs
 from services.coordinator.phases import RunStep
 from services.coordinator.planning import inputs_stamp, start_run
-from services.coordinator.sweeper import prune_versions, resend_overdue
+from services.coordinator.retention import retaining
+from services.coordinator.sweeper import resend_overdue
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ RESTART_SECONDS = 5.0
 class Coordinator:
     def __init__(self, config: Config, engine: Engine, broker: Broker) -> None:
         self._config, self._engine, self._broker = config, engine, broker
-        self._feeder, self._files = Feeder(config), ModelFiles(config)
+        self._feeder = Feeder(config)
         self._next_sweep = self._next_start = 0.0
         self._checked_config = False
 
@@ -45,10 +45,6 @@ class Coordinator:
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + SWEEP_SECONDS
             resend_overdue(self._engine, self._broker, self._config.jobs)
-            try:
-                prune_versions(self._engine, self._files)
-            except OSError as error:
-                log.warning("Could not delete old versions: %s", error)
         return False
 
     def _current_run(self, db: Connection, inputs: str) -> Run | None:
@@ -75,4 +71,5 @@ class Coordinator:
 
 
 def serve(config: Config, engine: Engine, broker: Broker) -> None:
-    poll(Coordinator(config, engine, broker).tick, TICK_SECONDS)
+    with retaining(config, engine):
+        poll(Coordinator(config, engine, broker).tick, TICK_SECONDS)
