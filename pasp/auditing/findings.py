@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from common.domain.example import Source
+from common.rates import wilson_interval
 from pasp.auditing.filters import KeywordFilter
 from services.coordinator.figures import Figures, all_figures, share
-from services.coordinator.intervals import wilson_interval
 from services.coordinator.report import sample_escapes
 from services.coordinator.trials import Trial
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from scipy.special import stdtrit
 
+from common.rates import Interval
 from services.coordinator.figures import Figures
-from services.coordinator.intervals import Interval
 
 CUT_RATES = ("asr", "escape_rate")
 

@@ -82,7 +82,9 @@ class Bench:
         if not measuring.done:
             own = settings if variant.unseen_attackers else self._working(variant.model, seed)
             measuring.finish(self._start(own, PLAYERS).check)
-        decision = gate.decide(measuring.trials(1), measuring.trials(2)) if gated else None
+        decision = (
+            gate.decide(measuring.trials(1), measuring.trials(2), config.gate) if gated else None
+        )
         result = {
             "seed": seed,
             "attacker": yardstick(config)["attacker"],

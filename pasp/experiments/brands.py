@@ -17,11 +17,11 @@ from common.config import Config
 from common.domain.example import Example
 from common.domain.policy import BENIGN
 from common.errors import PaspError
+from common.rates import wilson_interval
 from common.readers.brand_variants import BrandVariant
 from common.readers.minors import is_protected
 from pasp.experiments.generative import require_generative
 from services.coordinator.figures import MAX_UNANSWERED, share
-from services.coordinator.intervals import wilson_interval
 from services.judge.llm import prompts
 
 if TYPE_CHECKING:

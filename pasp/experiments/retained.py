@@ -12,8 +12,8 @@ from typing import Any
 
 from common.config import Config
 from common.errors import PaspError
+from common.rates import wilson_interval
 from pasp.experiments.generative import require_generative
-from services.coordinator.intervals import wilson_interval
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from common.rates import wilson_interval
 from pasp.experiments.averaging import mean_figures, mean_interval, with_cuts
-from services.coordinator.intervals import wilson_interval
 
 
 def figures(rate, count=400, valid=True):
