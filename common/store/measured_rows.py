@@ -27,7 +27,9 @@ def held_out_rows(db: Connection, batches: Iterable[Batch]) -> list[Row]:
     # An excluded row may have been trained on before it was excluded.
     shaping = IMPORTED & (examples.c.origin != "eval") & (examples.c.role != Role.TEST)
     stored = sa.select(*examples.c["text", "label", "context"])
-    seen = db.execute(stored.where(shaping | examples.c.origin.in_(["starter", FIXED])).order_by("id"))
+    seen = db.execute(
+        stored.where(shaping | examples.c.origin.in_(["starter", FIXED])).order_by("id")
+    )
     entries = [Entry(Example(*row), "train", Role.TRAIN) for row in seen]
     roles = plan_roles([*entries, *(row.entry for row in rows)]).roles[len(entries) :]
     kept = [row for row, role in zip(rows, roles, strict=True) if role is Role.TEST]

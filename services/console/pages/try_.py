@@ -1,12 +1,112 @@
-"""The Try page."""
+"""The Try page: one text on two versions, and under attack. It fills in as the workers reply."""
 
-from fastapi import APIRouter, Response
+from base64 import b64encode
+from typing import Annotated
 
-from services.console.guards import Viewer
+from fastapi import APIRouter, Form, Path, Response
+
+from common.domain.verdict import Item
+from common.jobs.tasks import service_of
+from common.store.handover import reference
+from common.store.replicas import present_replicas
+from common.store.tables import tries
+from common.store.tries import KEPT_MINUTES, Try, erase_tries
+from common.strategy_library import STRATEGIES
+from services.console import trying
+from services.console.guards import Reviewer, Viewer
+from services.console.visit import Refusal, Visit
 
 router = APIRouter()
+
+Field = Annotated[str, Form()]
+TryId = Annotated[int, Path(ge=1, lt=2**63)]
+
+SHOWN_PAGES = 4
 
 
 @router.get("/try")
 def show(visit: Viewer) -> Response:
-    return visit.render("try/page.html")
+    return _page(visit, Item(""))
+
+
+@router.post("/try")
+def ask(
+    visit: Viewer, text: Field = "", context: Field = "", first: Field = "", second: Field = ""
+) -> Response:
+    chosen = [first, second] if second else [first]
+    try:
+        item = trying.typed_item(text, context)
+        with visit.engine.begin() as db:
+            try_id, tickets = trying.start_try(db, visit.user.name, item, chosen)
+    except Refusal as refusal:  # what was typed stays in the form
+        return _page(visit, Item(text, context), chosen=chosen, refusal=refusal)
+    visit.broker.send(tickets)
+    return visit.redirect(f"/try/{try_id}")
+
+
+@router.get("/try/{try_id}")
+def show_try(visit: Viewer, try_id: TryId) -> Response:
+    with visit.engine.connect() as db:
+        tried = trying.own_try(db, visit.user.name, try_id)
+    return _page(visit, tried.item, tried)
+
+
+@router.post("/try/{try_id}/attack")
+def attack(visit: Reviewer, try_id: TryId, label: Field = "") -> Response:
+    """Not for viewers, since the attacker and the judge may be paid for."""
+    with visit.engine.begin() as db:
+        tickets = trying.start_attack(db, visit.user.name, try_id, label)
+    visit.broker.send(tickets)
+    return visit.redirect(f"/try/{try_id}#attack")
+
+
+@router.post("/try/{try_id}/delete")
+def delete(visit: Viewer, try_id: TryId) -> Response:
+    with visit.engine.begin() as db:
+        erase_tries(db, tries.c.id == trying.own_try(db, visit.user.name, try_id).id)
+    return visit.redirect("/try", "try.deleted")
+
+
+def _page(
+    visit: Visit,
+    item: Item,
+    tried: Try | None = None,
+    chosen: list[str] | None = None,
+    refusal: Refusal | None = None,
+) -> Response:
+    with visit.engine.connect() as db:
+        choices = trying.version_choices(db)
+        running = {replica.service for replica in present_replicas(db)}
+        labels = trying.attackable_labels(db, tried) if tried else []
+    if tried:
+        ids = [side.version_id for side in tried.sides]
+        chosen = [next(iter(choices.roles_of(id_)), str(id_)) for id_ in ids]
+    return visit.render(
+        "try/page.html",
+        refusal.status if refusal else 200,
+        item=item,
+        tried=tried,
+        choices=choices,
+        chosen=[*(chosen or (choices.usual if choices.roles else [""])), ""],
+        refusal=refusal and visit.say(refusal.key, **refusal.values),
+        absent=[service for service in _needed(tried) if service not in running],
+        labels=labels,
+        shielded=tried and trying.is_shielded(item),
+        limits=trying,
+        kept_minutes=KEPT_MINUTES,
+        shown_pages=SHOWN_PAGES,
+        library=STRATEGIES,
+        reference=reference,
+        service_of=service_of,
+        png_url=lambda png: f"data:image/png;base64,{b64encode(png).decode()}",
+    )
+
+
+def _needed(tried: Try | None) -> tuple[str, ...]:
+    """The services without which what is waiting, or what comes next, cannot finish."""
+    if tried is None:
+        return ("defender",)
+    if tried.label and not tried.waiting:
+        return ()
+    read = all(side.reading for side in tried.sides)
+    return ("defender", "attacker", "judge") if read else ("defender",)
