@@ -1,24 +1,55 @@
-import pytest
 import sqlalchemy as sa
 
-from tests.ledger import check_ledger, open_ledger
+from benchmarks.faulting.ledger import balance, open_ledger
+from common.jobs import worker
 
-FAULTS = (
+ONE_GROUP = "SELECT kind, goal, items[1:1], xact FROM ledger WHERE kind = 'group' LIMIT 1"
+LOSSES = (
     "DELETE FROM attempts WHERE evaluation_id IS NULL AND number = 2",
+    "DELETE FROM attempts WHERE evaluation_id IS NOT NULL AND number = 0",
+    "UPDATE arms SET losses = 0",
+    "UPDATE versions SET groups = groups - 1 WHERE groups > 0",
+    "DELETE FROM ledger WHERE kind = 'judge.screen'",
+)
+DOUBLINGS = (
     "UPDATE arms SET wins = wins + 1",
     "UPDATE versions SET groups = groups + 1",
-    "INSERT INTO ledger SELECT * FROM ledger WHERE task = 'group' LIMIT 1",
-    "DELETE FROM ledger WHERE task = 'judge.screen'",
+    f"INSERT INTO ledger {ONE_GROUP}",
+    "INSERT INTO ledger SELECT * FROM ledger WHERE kind = 'defender.verdict' LIMIT 1",
 )
 
 
-def test_the_ledger_balances_only_if_nothing_is_lost_or_doubled(deployment):
+def play(deployment):
     deployment.call(open_ledger)
     deployment.add_usual_rows()
     deployment.begin_play()
     deployment.finish()
-    deployment.call(check_ledger, 6)
-    for fault in FAULTS:
-        with deployment.engine.connect() as db, pytest.raises(AssertionError):
-            db.execute(sa.text(fault))
-            check_ledger(db, 6)
+    return deployment.call(balance, 6)
+
+
+def test_the_ledger_balances_only_if_nothing_is_lost_or_doubled(deployment):
+    found = play(deployment)
+    assert found.checked > 100 and not found.lost and not found.doubled
+    for faults, side in ((LOSSES, "lost"), (DOUBLINGS, "doubled")):
+        for fault in faults:
+            with deployment.engine.connect() as db:
+                db.execute(sa.text(fault))
+                assert getattr(balance(db, 6), side), fault
+
+
+def test_a_worker_that_drops_a_job_and_stores_groups_twice_is_found_out(deployment, monkeypatch):
+    add_jobs, add_experience, dropped = worker.add_jobs, worker.add_experience, []
+
+    def drop_one(db, jobs):
+        if not dropped and jobs and jobs[0].task.name == "judge.align":
+            dropped.extend(jobs[0].payload.groups)
+            return []
+        return add_jobs(db, jobs)
+
+    monkeypatch.setattr(worker, "add_jobs", drop_one)
+    monkeypatch.setattr(
+        worker, "add_experience", lambda db, at, new: add_experience(db, at, new * 2)
+    )
+    found = play(deployment)
+    assert found.lost == {"lessons sampled": len(dropped)}
+    assert found.doubled.keys() == {"groups stored"}
