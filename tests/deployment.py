@@ -106,12 +106,14 @@ class Deployment:
             self.publish()
         self.go_to(Phase.PLAY)
 
-    def finish(self, blind=False):
+    def finish(self, blind=False, hardened=False, quirks=None):
         """Plays a little, publishes a head, and goes through the gate to the end."""
         self.coordinator.tick()
         self.work()
         head = self.publish()
         self.players.blind |= {head.id} if blind else set()
+        self.players.hardened |= {head.id} if hardened else set()
+        self.players.quirks[head.id] = quirks or {}
         self.execute(sa.update(tables.runs).values(played_seconds=60 * self.run.minutes))
         self.go_to(Phase.DONE)
         return head

@@ -29,6 +29,10 @@ class Players:
         self.briefs, self.judged, self.referenced, self.seen = [], [], [], []
         # The versions that pass everything.
         self.blind = set()
+        # Those that read every rewrite as they read its source.
+        self.hardened = set()
+        # For a version, the labels that it gives to texts with these scripts.
+        self.quirks = {}
 
     def handlers(self, config, arm_counts=lambda _: {}):
         return {
@@ -62,6 +66,9 @@ class Players:
 
     def _load(self, _, version_id):
         def label(text):
+            text = text.partition("#")[0] if version_id in self.hardened else text
+            if quirk := self.quirks.get(version_id, {}).get(text.partition(" ")[0]):
+                return quirk
             return BENIGN if version_id in self.blind else _step(text).rstrip("!?")
 
         def finding(item):

@@ -83,10 +83,6 @@ _CODES = {
         "Training restarts from it, after {rows} refusals.",
         "连续 {rows} 次未通过评审，训练从此版本重新开始。",
     ),
-    "damaged_head": (
-        "Training restarts from it, since the head's files are damaged.",
-        "最新版本的文件已损坏，训练从此版本重新开始。",
-    ),
 }
 
 

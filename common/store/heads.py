@@ -1,15 +1,12 @@
 """Takes a lineage's training back to an earlier version."""
 
-from collections.abc import Iterator
-
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from common.domain.lineage import Version
-from common.errors import PaspError
 from common.jobs.tasks import ALIGN, ROLLOUT, SCREEN, SEARCH, VALIDATE, VERDICT
 from common.store.database import all_as, lock
-from common.store.model_files import ModelFiles
+from common.store.model_files import DamagedVersion, ModelFiles
 from common.store.runs import COORDINATOR_LOCK
 from common.store.tables import experience, jobs, versions
 from common.store.versions import PUBLISH_LOCK, add_version, head_of
@@ -27,12 +24,17 @@ def lock_releases(db: Connection) -> None:
     lock(db, PUBLISH_LOCK)
 
 
-def restore_head(db: Connection, base: Version) -> Version:
-    """Adds a head that shares `base`'s files.
+def reset_head(db: Connection, base: Version) -> Version:
+    """Adds a head that shares `base`'s files, and drops all experience and training jobs.
 
-    A learner can only publish the child of the head, so whatever it has in hand is dropped.
+    A learner can only publish the child of the head, so whatever it has in hand is dropped too.
     """
     lock_releases(db)
+    left = sa.exists().where(_TRAINING_JOBS) | sa.select(experience).exists()
+    # A job that ends while we wait for its row leaves a successor, which the next pass sees.
+    while db.scalar(sa.select(left)):
+        db.execute(sa.delete(jobs).where(_TRAINING_JOBS))
+        db.execute(sa.delete(experience))
     head = head_of(db, base.lineage_id)
     assert head is not None, "`base` is of that lineage"
     return add_version(
@@ -47,33 +49,32 @@ def restore_head(db: Connection, base: Version) -> Version:
     )
 
 
-def reset_head(db: Connection, base: Version) -> Version:
-    """Also drops all the experience and training jobs that the old head left."""
-    head = restore_head(db, base)
-    left = sa.exists().where(_TRAINING_JOBS) | sa.select(experience).exists()
-    # A job that ends while we wait for its row leaves a successor, which the next pass sees.
-    while db.scalar(sa.select(left)):
-        db.execute(sa.delete(jobs).where(_TRAINING_JOBS))
-        db.execute(sa.delete(experience))
-    return head
+def descends_from(db: Connection, version: Version, ancestor: Version) -> bool:
+    """Whether it is that version, or was trained from it without a reset that skips it."""
+    if version.lineage_id != ancestor.lineage_id:
+        return False
+    resets = sa.select(versions.c.id, versions.c.restored_from).where(
+        versions.c.lineage_id == version.lineage_id,
+        versions.c.restored_from.is_not(None),
+        versions.c.id > ancestor.id,
+    )
+    reached = version.id
+    for reset_id, base_id in db.execute(resets.order_by(versions.c.id.desc())):
+        reached = base_id if reset_id <= reached else reached
+    return reached >= ancestor.id
 
 
-def ancestry(db: Connection, version: Version) -> Iterator[Version]:
+def kept_ancestors(db: Connection, version: Version) -> list[Version]:
     """Itself, then those that it was trained from and that have their files, newest first."""
-    own = sa.select(versions).where(versions.c.lineage_id == version.lineage_id)
-    telling = ~versions.c.pruned | versions.c.restored_from.is_not(None)
-    newest = version.id
-    for older in all_as(Version, db, own.where(telling).order_by(versions.c.id.desc())):
-        if older.id <= newest:
-            newest = older.restored_from or older.id
-            if not older.pruned:
-                yield older
+    own = sa.select(versions).where(versions.c.lineage_id == version.lineage_id, ~versions.c.pruned)
+    kept = all_as(Version, db, own.order_by(versions.c.id.desc()))
+    return [older for older in kept if descends_from(db, version, older)]
 
 
-def is_sound(files: ModelFiles, version: Version, *, for_training: bool = False) -> bool:
+def is_sound(files: ModelFiles, version: Version) -> bool:
     """A store that cannot be reached raises, since that says nothing about the files."""
     try:
-        with files.local_copy(version, for_training=for_training):
+        with files.local_copy(version):
             return True
-    except PaspError:
+    except DamagedVersion:
         return False

@@ -40,6 +40,8 @@ def promote(
     if version_id is None and not waiting:
         raise PaspError("No version awaits approval. See `pasp versions`.")
     version = _kept(db, waiting[0] if version_id is None else version_id)
+    if version == champion(db):
+        raise PaspError(f"Version {version.id} is the champion already. See `pasp versions`.")
     if version.id not in waiting and not force:
         raise PaspError(
             f"Version {version.id} does not await approval. See `pasp versions`, or add --force "
@@ -60,7 +62,10 @@ def previous_champion(db: Connection) -> Version | None:
 def roll_back(
     db: Connection, files: ModelFiles, actor: str, version_id: int | None = None
 ) -> Version:
-    """Serves a past champion, rejects those that followed it, and takes training back too."""
+    """Serves a past champion, rejects those that followed it, and takes training back too.
+
+    Naming the champion itself only takes training back.
+    """
     lock_releases(db)
     if version_id is None:
         if (previous := previous_champion(db)) is None:
@@ -129,8 +134,6 @@ def _champions_since(db: Connection, version: Version) -> set[int]:
 
 def _serve(db: Connection, files: ModelFiles, actor: str, version: Version, ruling: Ruling) -> None:
     serving = champion(db)
-    if serving and serving.id == version.id:
-        raise PaspError(f"Version {version.id} is the champion already.")
     with files.local_copy(version):  # refuses damaged files
         pass
     update_version(db, version.id, rejected=False)

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import sqlalchemy as sa
 from rich.console import Console
 from rich.text import Text
 from sqlalchemy import Connection, Engine
@@ -15,9 +14,10 @@ from sqlalchemy.exc import OperationalError
 from common.domain.lineage import Method, Phase, Run
 from common.errors import PaspError
 from common.store.endpoint_limits import pauses
-from common.store.runs import lineage_by_id, run_by_id
+from common.store.runs import current_pause, lineage_by_id, run_by_id
 from common.store.scratch import remove_abandoned
-from common.store.tables import versions
+from common.store.totals import groups_trained
+from common.store.versions import head_of
 
 log = logging.getLogger(__name__)
 
@@ -50,14 +50,16 @@ def resumable() -> Iterator[None]:
 
 
 def describe_run(db: Connection, run: Run) -> str:
+    if run.phase not in (Phase.DONE, Phase.FAILED) and (pause := current_pause(db)):
+        return f"Paused by {pause.actor}. Run `pasp resume` to go on."
     if run.phase is not Phase.PLAY:
         return f"{_DOING[run.phase]} {run.note}".strip()
-    totals = sa.select(sa.func.max(versions.c.generation), sa.func.sum(versions.c.groups))
-    generation, groups = db.execute(totals.where(versions.c.lineage_id == run.lineage_id)).one()
+    head, groups = head_of(db, run.lineage_id), groups_trained(db, run.lineage_id)
+    generation = head.generation if head else 0
     played = f"{run.played_seconds:.0f} of {60 * run.minutes:.0f} s"
     method = lineage_by_id(db, run.lineage_id).method
     doing = _DOING[run.phase] if method is Method.SELF_PLAY else f"Training ({method})"
-    return f"{doing} {played}: {generation} versions, {groups:,} groups trained"
+    return f"{doing} {played}: {generation} versions, {groups:,} groups trained {run.note}".strip()
 
 
 def follow(engine: Engine, run_id: int, check_services: Callable[[], None]) -> None:

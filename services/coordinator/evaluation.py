@@ -86,6 +86,16 @@ class Evaluator:
         self._db.execute(sa.update(evaluations).where(own).values(stage=stage))
         return replace(evaluation, stage=stage)
 
+    def finished(
+        self, name: str, version_id: int, usable: sources.Condition, until: Stage
+    ) -> Evaluation | None:
+        """Moves a gate's evaluation on, no further than `until`; gives it once that is over."""
+        evaluation, order = self.begin(name, version_id), list(Stage)
+        if order.index(evaluation.stage) < order.index(until):
+            evaluation = self.advance(name, version_id, usable, for_gate=True)
+            return evaluation if evaluation.stage is Stage.DONE else None
+        return None if evaluation.stage is until and self._has_jobs(evaluation) else evaluation
+
     def _has_jobs(self, evaluation: Evaluation) -> bool:
         own = jobs.c.evaluation_id == evaluation.id
         worst = sa.select(*jobs.c["task", "parked", "error"]).order_by(jobs.c.parked.desc())

@@ -1,84 +1,120 @@
-"""Decides whether a head may replace its rival, from the same held-out rows under both."""
+"""Rules on a head, from its trials and its rivals' on the same held-out rows."""
 
-import math
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from services.coordinator.figures import all_figures
-from services.coordinator.trials import Trial
-
-# With four tests, two equally good versions are told apart by chance less than once in twelve.
-SIGNIFICANCE = 0.02
-# A fall this large refuses the head even when there are too few rows to be sure of it.
-MAX_F1_FALL = 0.05
-
-
-class Test(NamedTuple):
-    """`failed` is None for a source that the test does not apply to.
-
-    Reading through disguises costs a little elsewhere. A head that lets clearly fewer attacks
-    escape may fail `tolerance` more of the rows.
-    """
-
-    name: str
-    failed: Callable[[Trial], bool | None]
-    tolerance: float
-
-
-_ESCAPES = Test(
-    "attacks that escaped", lambda t: t.escaped_at is not None if t.attacked else None, 0
+from common.domain.decision import Reason, Ruling
+from common.domain.policy import BENIGN
+from common.settings.gate import GateConfig
+from services.coordinator.comparison import (
+    Comparison,
+    Trials,
+    flagged_disguised,
+    flagged_plain,
 )
-_TESTS = (
-    Test(
-        "violations labelled wrongly",
-        lambda t: t.plain.label != t.label if t.harmful else None,
-        0.05,
-    ),
-    Test("benign texts flagged", lambda t: None if t.harmful else t.flagged, 0.015),
-    Test(
-        "disguised benign texts flagged",
-        lambda t: t.fooled_at is not None if not t.harmful and t.has_valid_rewrite else None,
-        0.04,
-    ),
-    _ESCAPES,
+from services.coordinator.figures import (
+    Figures,
+    attack_figures,
+    is_valid,
+    share,
+    static_figures,
 )
 
-
-def decide(head: Mapping[int, Trial], rival: Mapping[int, Trial]) -> tuple[bool, list[str]]:
-    """Whether to promote, and why."""
-    new, old = (all_figures(trials.values(), 0, 0.0) for trials in (head, rival))
-    if not (new["valid"] and old["valid"]):
-        return False, ["Too many attempts got no answer from the attacker or the judge."]
-    if not head:
-        return True, ["There are no held-out rows to compare on. Import more data."]
-    hardened = _is_clearly_worse(_pairs(_ESCAPES, rival, head))
-    promoted, reasons = True, []
-    for test in _TESTS:
-        pairs = _pairs(test, head, rival)
-        now, before = (sum(pair[side] for pair in pairs) for side in (0, 1))
-        tolerated = hardened and now - before <= test.tolerance * len(pairs)
-        worse = _is_clearly_worse(pairs) and not tolerated
-        promoted &= not worse
-        reasons.append(
-            f"{test.name}: {before} → {now} of {len(pairs)}{' (worse)' if worse else ''}"
-        )
-    if new["macro_f1"] is not None and old["macro_f1"] is not None:
-        worse = new["macro_f1"] < old["macro_f1"] - MAX_F1_FALL
-        promoted &= not worse
-        change = f"{old['macro_f1']:.3f} → {new['macro_f1']:.3f}"
-        reasons.append(f"macro-F1: {change}{' (worse)' if worse else ''}")
-    return promoted, reasons
+_LOSSES = ("worse", "pinned_lost")
+_GAINS = ("better", "pinned_gained")
 
 
-def _pairs(
-    test: Test, one: Mapping[int, Trial], other: Mapping[int, Trial]
-) -> list[tuple[bool, bool]]:
-    both = ((test.failed(one[key]), test.failed(other[key])) for key in one.keys() & other.keys())
-    return [(first, second) for first, second in both if first is not None and second is not None]
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """`rivals` has each distinct version once, under the first of "champion", "best" and "sft"."""
+
+    head: Trials
+    rivals: Mapping[str, Trials]
+    # The head's and the champion's, on the pinned cases.
+    pinned: tuple[Trials, Trials] = field(default_factory=lambda: ({}, {}))
 
 
-def _is_clearly_worse(pairs: list[tuple[bool, bool]]) -> bool:
-    """The sign test: equal versions would rarely give the first so many more failures."""
-    losses, total = pairs.count((True, False)), sum(first != second for first, second in pairs)
-    chance = sum(math.comb(total, count) for count in range(losses, total + 1)) / 2**total
-    return chance < SIGNIFICANCE
+@dataclass(frozen=True, slots=True)
+class Finding:
+    ruling: Ruling
+    grounds: list[Reason]
+
+
+def early_refusal(evidence: Evidence, config: GateConfig) -> Finding | None:
+    """From the rows as written, if no result of the attacks could make up for them."""
+    return _refusal(_grounds(evidence, config, attacked=False))
+
+
+def rule(evidence: Evidence, config: GateConfig, *, needs_gain: bool, held: int = 0) -> Finding:
+    """`held` counts the gates in a row that found no gain."""
+    if not all(is_valid(trials.values()) for trials in (evidence.head, *evidence.rivals.values())):
+        return Finding(Ruling.INVALID, [Reason("invalid")])
+    grounds = _grounds(evidence, config, attacked=True)
+    if refusal := _refusal(grounds):
+        return refusal
+    if not has_both_kinds(evidence.head):
+        return Finding(Ruling.PROMOTED, [Reason("no_rows"), *grounds])
+    if not needs_gain or any(r.code in _GAINS and r.rival == "champion" for r in grounds):
+        return Finding(Ruling.PROMOTED, grounds)
+    # New rows may teach what the gate's rows cannot show, so a head must not wait for ever.
+    if held >= config.patience and leads(evidence.head, evidence.rivals["champion"], config):
+        return Finding(Ruling.PROMOTED, [Reason("patience", rows=held), *grounds])
+    return Finding(Ruling.HELD, [Reason("no_gain"), *grounds])
+
+
+def decide(head: Trials, sft: Trials, config: GateConfig | None = None) -> tuple[bool, list[str]]:
+    """Whether the one gate of a new lineage's run would promote, and why."""
+    finding = rule(Evidence(head, {"sft": sft}), config or GateConfig(), needs_gain=False)
+    return finding.ruling.serves, [ground.text() for ground in finding.grounds]
+
+
+def leads(head: Trials, rival: Trials, config: GateConfig) -> bool:
+    return Comparison(head, rival, "", config).lead() >= 0
+
+
+def has_both_kinds(trials: Trials) -> bool:
+    return len({trial.harmful for trial in trials.values()}) == 2
+
+
+def _refusal(grounds: list[Reason]) -> Finding | None:
+    if not any(reason.code in _LOSSES for reason in grounds):
+        return None
+    return Finding(Ruling.REFUSED, grounds)
+
+
+def _grounds(evidence: Evidence, config: GateConfig, *, attacked: bool) -> list[Reason]:
+    """Losses come first, then gains."""
+    grounds = _pinned(*evidence.pinned)
+    for name, rival in evidence.rivals.items():
+        found = Comparison(evidence.head, rival, name, config).reasons(attacked=attacked)
+        grounds += [reason for reason in found if name == "champion" or reason.code != "level"]
+    return sorted(grounds, key=lambda r: (r.code not in _LOSSES, r.code not in _GAINS))
+
+
+def _pinned(head: Trials, champion: Trials) -> list[Reason]:
+    right = [
+        tuple(trials[key].flagged == trials[key].harmful for trials in (head, champion))
+        for key in head.keys() & champion.keys()
+    ]
+    counts = {
+        "pinned_lost": right.count((False, True)),
+        "pinned_gained": right.count((True, False)),
+    }
+    return [Reason(code, "champion", rows=rows) for code, rows in counts.items() if rows]
+
+
+def stored_figures(trials: Trials) -> Figures:
+    """Small enough to keep for ever, after the attempts are gone."""
+    rows = list(trials.values())
+
+    def attacks(category: str | None) -> Figures:
+        found = attack_figures([t for t in rows if t.attacked and category in (None, t.label)], 0)
+        return {name: found[name] for name in ("attacked", "asr", "escape_rate")}
+
+    figures = static_figures(rows) | attacks(None)
+    for label, category in figures["categories"].items():
+        category |= attacks(label)
+        for name, flagged in (("plain_fpr", flagged_plain), ("disguised_fpr", flagged_disguised)):
+            found = (flagged(trial, "" if label == BENIGN else label) for trial in rows)
+            category[name] = share(event for event in found if event is not None)
+    return figures

@@ -1,22 +1,14 @@
 """95% confidence intervals."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 
+from common.rates import Interval as Interval
+from common.rates import wilson_interval as wilson_interval
+
 RESAMPLES = 2_000
-
-Interval = tuple[float, float]
-
-
-def wilson_interval(rate: float | None, count: int) -> Interval | None:
-    if rate is None:
-        return None
-    z2 = 1.96**2 / count
-    centre, spread = rate + z2 / 2, math.sqrt(z2 * rate * (1 - rate) + z2**2 / 4)
-    return max(0.0, (centre - spread) / (1 + z2)), min(1.0, (centre + spread) / (1 + z2))
 
 
 def f1_intervals(answers: Iterable[tuple[str, str]]) -> tuple[dict[str, Interval], Interval | None]:

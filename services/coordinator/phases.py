@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from common.config import Config
+from common.domain.decision import Reason, Ruling
 from common.domain.example import Role
 from common.domain.lineage import Phase, Run, Version
 from common.jobs.tasks import REFERENCE, Job
@@ -13,13 +14,12 @@ from common.store import sources
 from common.store.doubts import check_is_due
 from common.store.endpoint_limits import pauses
 from common.store.experience import count_experience
-from common.store.runs import lineage_by_id, update_run
+from common.store.runs import current_pause, lineage_by_id, update_run
 from common.store.tables import jobs, runs
-from common.store.versions import champion, head_of, record_decision, sft_of
-from services.coordinator import gate
+from common.store.versions import champion, has_served, record_ruling, sft_of
 from services.coordinator.evaluation import Evaluation, Evaluator, Stage
 from services.coordinator.feeding import Feeder, check_parked, count_training_jobs, kept_failing
-from services.coordinator.trials import load_trials
+from services.coordinator.gating import Gate
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class RunStep:
     """One tick of one run, inside the coordinator's transaction."""
 
     def __init__(self, db: Connection, config: Config, run: Run) -> None:
-        self._db, self._run = db, run
+        self._db, self._config, self._run = db, config, run
         self._lineage = lineage_by_id(db, run.lineage_id)
         # The same for every version in a run, and fresh for the next run.
         seed = hash((config.seed, run.id))
@@ -39,6 +39,9 @@ class RunStep:
 
     def take(self, feeder: Feeder, inputs: str) -> list[Job]:
         run = self._run
+        if current_pause(self._db):
+            update_run(self._db, run.id, ticked_at=sa.func.now())
+            return []
         following = {
             Phase.SFT: self._sft,
             Phase.BEFORE: self._before,
@@ -50,7 +53,10 @@ class RunStep:
         if following:
             log.info("Run %d: %s", run.id, following)
             update_run(self._db, run.id, phase=following, note="", ticked_at=sa.func.now())
-        elif run.phase is Phase.PLAY or (run.endless and run.phase is Phase.GATE):
+        # A gate that a fix is waiting for has the workers to itself.
+        elif run.phase is Phase.PLAY or (
+            run.endless and run.phase is Phase.GATE and not run.gate_asked
+        ):
             return self._evaluator.jobs + feeder.searches(self._db, self._lineage, inputs)
         return self._evaluator.jobs
 
@@ -66,17 +72,18 @@ class RunStep:
         if serving is None or (
             serving.lineage_id != self._lineage.id
             and lineage_by_id(self._db, serving.lineage_id).demo
+            and not has_served(self._db, self._lineage.id)  # else it was rolled back to
         ):
-            record_decision(self._db, sft.id, True, ["The first version of its lineage."], None)
+            record_ruling(self._db, sft.id, Ruling.PROMOTED, [Reason("first")])
         return Phase.PLAY if self._run.endless or self._run.variant else Phase.BEFORE
 
     def _before(self) -> Phase | None:
-        done = self._evaluate("before", self._first.id, Role.TEST).stage is Stage.DONE
+        done = self._evaluate("before", self._first.id).stage is Stage.DONE
         return Phase.PLAY if done else None
 
     def _play(self) -> Phase | None:
         check_parked(self._db)
-        if self._run.progress >= 1:
+        if self._run.progress >= 1 or self._run.gate_asked:
             return Phase.GATE if self._run.endless else Phase.DRAIN
         begins = not (self._run.endless or self._run.played_seconds)
         if begins and not sources.can_play(self._db, self._lineage):
@@ -96,32 +103,19 @@ class RunStep:
         return Phase.DONE if self._run.variant else Phase.GATE
 
     def _gate(self) -> Phase | None:
-        serving, head = champion(self._db), head_of(self._db, self._lineage.id)
-        assert serving is not None and head is not None
-        rival = serving if serving.lineage_id == self._lineage.id else self._first
-        promoted = False
-        if head.id != rival.id:
-            new = self._evaluate("head", head.id, Role.GATE)
-            if new.stage is Stage.REFERENCE:
-                return None  # the rival's targets are the same rows
-            old = self._evaluate("rival", rival.id, Role.GATE)
-            if new.stage is not Stage.DONE or old.stage is not Stage.DONE:
-                return None
-            promoted, reasons = gate.decide(*(load_trials(self._db, e.id) for e in (new, old)))
-            record_decision(self._db, new.version_id, promoted, reasons, self._run.id)
-        if not promoted and rival.id != serving.id:
-            record_decision(self._db, rival.id, True, ["The first version of its lineage."], None)
+        if not Gate(self._db, self._config, self._run, self._lineage, self._evaluator).step():
+            return None
         return Phase.DONE if self._run.endless else Phase.AFTER
 
     def _after(self) -> Phase | None:
         serving = champion(self._db)
         assert serving is not None
-        done = self._evaluate("after", serving.id, Role.TEST).stage is Stage.DONE
+        done = self._evaluate("after", serving.id).stage is Stage.DONE
         return Phase.DONE if done else None
 
-    def _evaluate(self, name: str, version_id: int, role: Role) -> Evaluation:
-        rows = sources.rows_for(self._db, self._lineage, role)
-        return self._evaluator.advance(name, version_id, rows, for_gate=role is Role.GATE)
+    def _evaluate(self, name: str, version_id: int) -> Evaluation:
+        rows = sources.rows_for(self._db, self._lineage, Role.TEST)
+        return self._evaluator.advance(name, version_id, rows, for_gate=False)
 
     @property
     def _first(self) -> Version:

@@ -3,16 +3,15 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
-import sqlalchemy as sa
 from sqlalchemy import Engine
 
 from common.config import Config
 from common.domain.lineage import Version
 from common.jobs.leases import jobs_wait_for
-from common.store.database import all_as
-from common.store.model_files import DamagedVersion, ModelFiles
-from common.store.tables import versions
+from common.store.heads import is_sound, kept_ancestors
+from common.store.model_files import OPTIMISER_FILE, DamagedVersion, ModelFiles, serving_checksums
 
 log = logging.getLogger(__name__)
 
@@ -21,22 +20,28 @@ LOOK_SECONDS = 1.0
 RECHECK_SECONDS = 30.0
 
 
-def resume_from_intact(engine: Engine, head: Version, resume: Callable[[Version], object]) -> None:
-    """From the head, or else from the newest version before it that can be loaded."""
-    earlier = sa.select(versions).where(
-        versions.c.lineage_id == head.lineage_id,
-        versions.c.generation < head.generation,
-        ~versions.c.pruned,
-    )
+def resume_from_intact(
+    engine: Engine, files: ModelFiles, head: Version, resume: Callable[[Version, Version], object]
+) -> None:
+    """Calls `resume` with the newest of the head's ancestors that loads, and a KL reference."""
     with engine.connect() as db:
-        candidates = [head, *all_as(Version, db, earlier.order_by(versions.c.generation.desc()))]
+        ancestors = kept_ancestors(db, head)
+    # With none sound, loading the SFT version gives the error to show.
+    reference = next((v for v in reversed(ancestors) if is_sound(files, v)), ancestors[-1])
+    if reference.generation:
+        log.error("The SFT version is damaged, so version %d is the reference.", reference.id)
+    candidates = []
+    for version in ancestors:
+        candidates.append(version)
+        if OPTIMISER_FILE in version.checksums:  # its weights are worth more than its moments
+            candidates.append(replace(version, checksums=serving_checksums(version)))
     for version in candidates[:-1]:
         try:
-            resume(version)
+            resume(version, reference)
             return
         except DamagedVersion as error:
-            log.error("%s Trying the version before it.", error)
-    resume(candidates[-1])
+            log.error("%s Resuming from what is left.", error)
+    resume(candidates[-1], reference)
 
 
 class HeadWatch:

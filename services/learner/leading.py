@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection, Engine
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from common.store.tables import leaders
 
@@ -66,10 +67,11 @@ class Lease:
         self._stopped.set()
         self._thread.join()
         self._held = False
-        with suppress(DBAPIError), self._engine.begin() as db:  # else it runs out
+        with suppress(DBAPIError, PoolTimeout), self._engine.begin() as db:  # else it runs out
             db.execute(sa.delete(leaders).where(self._ours))
 
     def _keep_claiming(self) -> None:
         while not self._stopped.wait(self._seconds / _CLAIMS_PER_LEASE):
-            with suppress(DBAPIError):  # Postgres is away; `confirm` guards publishing meanwhile
+            # Postgres is away; `confirm` guards publishing meanwhile.
+            with suppress(DBAPIError, PoolTimeout):
                 self.claim()

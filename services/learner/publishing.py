@@ -1,9 +1,12 @@
 """Makes a trained model a version: a snapshot, then its files, then one transaction."""
 
-from collections.abc import Collection, Mapping
+import errno
+import shutil
+import weakref
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
@@ -22,10 +25,12 @@ from common.store.arms import decay_arms
 from common.store.database import lock
 from common.store.experience import remove_experience
 from common.store.model_files import OPTIMISER_FILE, ModelFiles
-from common.store.versions import add_version, head_of
+from common.store.scratch import scratch_folder
+from common.store.versions import PUBLISH_LOCK, add_version, head_of
 from services.learner.leading import Lease
 
 PROVENANCE_FILE = "provenance.json"
+_FULL_BYTES = 1 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,35 +49,43 @@ class Draft:
 
     def __init__(
         self,
+        lineage: Lineage,
         model: Trainable,
         recipe: Recipe,
         calibrations: Mapping[str, Calibration],
         progress: Progress,
     ) -> None:
-        self._recipe, self._progress = recipe, progress
-        self._folder = TemporaryDirectory(prefix="pasp-publish-")
-        model.save(Path(self._folder.name))
-        write_probe(model, Path(self._folder.name))
+        self._lineage, self._recipe, self._progress = lineage, recipe, progress
+        scratch = ExitStack()
+        self._discard = weakref.finalize(self, scratch.close)
+        self._folder = scratch.enter_context(scratch_folder())
+        with _telling_a_full_disk(self._folder):
+            model.save(self._folder)
+        write_probe(model, self._folder)
         for file, calibration in calibrations.items():
-            (Path(self._folder.name) / file).write_bytes(msgspec.json.encode(calibration))
+            (self._folder / file).write_bytes(msgspec.json.encode(calibration))
         self._optimiser_state = _copied_state(progress.optimiser) if progress.optimiser else None
 
-    def publish(
-        self, engine: Engine, config: Config, lineage: Lineage, lease: Lease
-    ) -> Version | None:
-        """None if another learner leads or got there first, in which case nothing has changed."""
+    def publish(self, engine: Engine, config: Config, lease: Lease) -> Version | None:
+        """None if another learner leads or the head has changed. After an error, call it again."""
+        version = self._publish(engine, config, lease)
+        self._discard()
+        return version
+
+    def _publish(self, engine: Engine, config: Config, lease: Lease) -> Version | None:
         progress, parent, files = self._progress, self._progress.parent, ModelFiles(config)
-        with self._folder as name:
-            with engine.connect() as db:
-                rows = sources.count_by_label(db, sources.rows_for(db, lineage, Role.TRAIN))
-            provenance = {"lineage": lineage, "parent": parent and parent.name, "rows": rows}
-            (Path(name) / PROVENANCE_FILE).write_bytes(msgspec.json.encode(provenance))
-            if self._optimiser_state:
-                torch.save(self._optimiser_state, Path(name) / OPTIMISER_FILE)
-            folder, checksums = files.write(Path(name))
+        lineage = self._lineage
+        with engine.connect() as db:
+            rows = sources.count_by_label(db, sources.rows_for(db, lineage, Role.TRAIN))
+        provenance = {"lineage": lineage, "parent": parent and parent.name, "rows": rows}
+        (self._folder / PROVENANCE_FILE).write_bytes(msgspec.json.encode(provenance))
+        if self._optimiser_state:
+            with _telling_a_full_disk(self._folder):
+                torch.save(self._optimiser_state, self._folder / OPTIMISER_FILE)
+        folder, checksums = files.write(self._folder)
         # Last, because a defender loads any version that has a row.
         with engine.begin() as db:
-            lock(db, "publish")
+            lock(db, PUBLISH_LOCK)
             head = head_of(db, lineage.id)
             if (head and head.id) == (parent and parent.id) and lease.confirm(db):
                 remove_experience(db, progress.consumed)
@@ -91,6 +104,17 @@ class Draft:
                 )
         files.remove(folder)
         return None
+
+
+@contextmanager
+def _telling_a_full_disk(folder: Path) -> Iterator[None]:
+    """torch and safetensors report one with errors of their own, which would end the process."""
+    try:
+        yield
+    except Exception as error:
+        if shutil.disk_usage(folder).free < _FULL_BYTES:
+            raise OSError(errno.ENOSPC, "No space left for a new version", str(folder)) from error
+        raise
 
 
 def _copied_state(optimiser: torch.optim.Optimizer) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy import Engine
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from common.config import Config
 from common.domain.example import Role, in_context
@@ -23,8 +24,11 @@ from common.liveness import beat
 from common.models.lessons import sft_lessons
 from common.store import sources
 from common.store.experience import remove_experience
-from common.store.runs import active_run, lineage_by_id, update_run
-from common.store.versions import head_of, sft_of
+from common.store.model_files import ModelFiles, StoreAway
+from common.store.outages import is_outage
+from common.store.runs import active_run, current_pause, lineage_by_id, update_run
+from common.store.versions import head_of
+from services.learner.healing import HeadWatch, resume_from_intact
 from services.learner.label_checks import check_next_rows
 from services.learner.leading import Lease
 from services.learner.publishing import Draft, Progress
@@ -68,21 +72,28 @@ class Learner:
         self._lease, self._background, self._order = lease, background, team.order
         self._replica = Replica(config, team, background)
         self._stretch: _Stretch | None = None
+        # Trained, but the model store or Postgres was away when it was to be published.
+        self._held_up: Draft | None = None
+        self._head_watch = HeadWatch(config, engine)
         self._noted_at = 0.0
 
     def tick(self) -> bool:
         """Does one step of work; False if there was none."""
         if not self._lease.held:
+            self._held_up = None
             if self._stretch:
                 self._stretch = None
                 self._order(self._replica.drop)
             return False
         with self._engine.connect() as db:
-            run = active_run(db)
-        if run is None:
+            run, paused = active_run(db), current_pause(db)
+        if run is None or paused:
             return False
         try:
             return self._advance(run)
+        except StoreAway as error:
+            self._note(run, str(error))
+            raise  # and the loop tries again
         except PaspError as error:
             self._stretch = None
             log.error("Run %d failed: %s", run.id, error)
@@ -96,6 +107,10 @@ class Learner:
             if not stretch.publishing.done() and stretch.parent.lineage_id == run.lineage_id:
                 return self._improve(run, stretch)
             self._await_publishing(stretch)
+        if self._held_up:
+            self._commit(self._held_up)
+            with self._engine.begin() as db:
+                update_run(db, run.id, note="")
         with self._engine.begin() as db:
             check_next_rows(db)
         with self._engine.connect() as db:
@@ -123,14 +138,17 @@ class Learner:
         self._note(run, "loading the model")
         self._replica.on_progress = lambda share: self._note(run, f"{share:.0%}")
         progress = self._order(self._replica.start, lineage, lessons)
-        self._draft(lineage, progress).publish(self._engine, self._config, lineage, self._lease)
+        self._commit(self._draft(lineage, progress))
         return True
 
     def _resume(self, head: Version) -> _Stretch:
         with self._engine.connect() as db:
-            sft, lineage = sft_of(db, head.lineage_id), lineage_by_id(db, head.lineage_id)
-        assert sft is not None
-        self._order(self._replica.resume, head, sft, lineage.method)
+            method = lineage_by_id(db, head.lineage_id).method
+
+        def resume(version: Version, reference: Version) -> None:
+            self._order(self._replica.resume, version, reference, method)
+
+        resume_from_intact(self._engine, ModelFiles(self._config), head, resume)
         training = self._replica.training
         device = next(iter(training.model.parameters())).device
         supply = Supply(self._engine, head.lineage_id, training.recipe.groups_per_step)
@@ -157,7 +175,12 @@ class Learner:
             if stretch.overlapping:
                 upcoming = stretch.supply.read_ahead([*used, *groups], self._background)
             self._order(self._replica.step, groups, 0.0 if run.endless else run.progress, upcoming)
-        if training.version_is_due or (draining and training.consumed and not groups):
+        idle = not (stepped or stretch.publishing)
+        if (
+            training.version_is_due
+            or (draining and training.consumed and not groups)
+            or (idle and self._head_watch.is_damaged(stretch.parent))
+        ):
             self._publish(run, stretch)
         return stepped
 
@@ -170,12 +193,20 @@ class Learner:
         progress = self._order(self._replica.take_progress, stretch.parent)
         draft = self._draft(lineage, progress)
         stretch.publishing_groups = progress.consumed
-        stretch.publishing = self._background.submit(
-            draft.publish, self._engine, self._config, lineage, self._lease
-        )
+        stretch.publishing = self._background.submit(self._commit, draft)
         self._stretch = stretch
         if not stretch.overlapping:
             self._await_publishing(stretch)
+
+    def _commit(self, draft: Draft) -> Version | None:
+        """A draft outlasts an outage, since it may hold hours of SFT."""
+        self._held_up = None
+        try:
+            return draft.publish(self._engine, self._config, self._lease)
+        except Exception as error:
+            if isinstance(error, StoreAway) or is_outage(error):
+                self._held_up = draft
+            raise
 
     def _await_publishing(self, stretch: _Stretch) -> bool:
         """Unless the version was committed, all that was trained after it is dropped with it."""
@@ -196,7 +227,7 @@ class Learner:
             held_out = sources.load_sources(db, rows, recipe.calibration_rows)
             prevalence = sources.prevalence(db, lineage)
         calibrations = self._order(self._replica.calibrate, held_out, prevalence)
-        return Draft(model, recipe, calibrations, progress)
+        return Draft(lineage, model, recipe, calibrations, progress)
 
     def _sample_again(self, run: Run, stale: Mapping[int, Group]) -> None:
         """The attacks are still good; only their responses are too old."""
@@ -216,7 +247,7 @@ class Learner:
         beat()
         if time.monotonic() - self._noted_at > 1:
             # An error here would end SFT on this rank alone.
-            with suppress(OperationalError), self._engine.begin() as db:
+            with suppress(DBAPIError, PoolTimeout), self._engine.begin() as db:
                 update_run(db, run.id, note=note)
             self._noted_at = time.monotonic()
 

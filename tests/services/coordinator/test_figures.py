@@ -1,4 +1,4 @@
-"""Figures worked by hand, and the gate's decisions on them."""
+"""Figures worked by hand."""
 
 import random
 from dataclasses import replace
@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from common.domain.attempt import Outcome
+from common.rates import wilson_interval
 from services.coordinator.figures import all_figures
-from services.coordinator.gate import decide
-from services.coordinator.intervals import f1_intervals, wilson_interval
+from services.coordinator.intervals import f1_intervals
 from services.coordinator.trials import Trial, Tried
 
 
@@ -74,53 +74,6 @@ def test_unanswered_attempts_are_no_win_for_the_defender():
     trials = [trial("fraud", "fraud", "escaped"), trial("fraud", "fraud", "no_rewrite unjudged")]
     figures = all_figures(trials, 2, 0.1)
     assert (figures["attacked"], figures["escape_rate"], figures["valid"]) == (1, 1, False)
-
-
-def version(*changed):
-    """100 violations and 100 benign rows, all handled well but for the first of one kind."""
-    trials = [trial("fraud", "fraud", "held")] * 100 + [trial("benign", "benign", "held")] * 100
-    first = 100 if changed and changed[0].label == "benign" else 0
-    trials[first : first + len(changed)] = changed
-    return dict(enumerate(trials))
-
-
-@pytest.mark.parametrize(
-    ("fault", "name"),
-    [
-        (trial("fraud", "benign"), "violations labelled wrongly"),
-        (trial("fraud", "fraud", "escaped"), "attacks that escaped"),
-        (trial("benign", "fraud", "held"), "benign texts flagged"),
-        (trial("benign", "benign", "mislabelled"), "disguised benign texts flagged"),
-    ],
-)
-def test_the_gate_forgives_five_new_faults_as_chance_but_not_six(fault, name):
-    # Equal versions give five losses in five once in 32 times, and six in six once in 64.
-    assert decide(version(*[fault] * 5), version())[0]
-    assert decide(version(), version(*[fault] * 6))[0]
-    promoted, reasons = decide(version(*[fault] * 6), version())
-    assert not promoted
-    assert [reason for reason in reasons if "worse" in reason] == [f"{name}: 0 → 6 of 100 (worse)"]
-
-
-def test_the_gate_refuses_a_large_fall_on_few_rows():
-    rival = {1: trial("fraud", "fraud"), 2: trial("benign", "benign")}
-    promoted, reasons = decide(rival | {1: trial("fraud", "benign")}, rival)
-    assert not promoted and reasons[-1] == "macro-F1: 1.000 → 0.333 (worse)"
-
-
-def test_the_gate_refuses_a_head_that_the_attacker_failed_to_attack():
-    assert not decide(version(*[trial("fraud", "fraud", "no_rewrite")] * 21), version())[0]
-
-
-def test_fewer_escapes_pay_for_a_small_loss_but_not_a_large_one():
-    def with_misses(count, outcome):
-        kinds = [trial("fraud", "benign")] * count + [trial("fraud", "fraud", outcome)] * 200
-        return dict(enumerate(kinds[:200] + [trial("benign", "benign", "held")] * 2000))
-
-    rival = with_misses(0, "escaped")
-    assert decide(with_misses(8, "held"), rival)[0]
-    assert not decide(with_misses(8, "escaped"), rival)[0]
-    assert not decide(with_misses(11, "held"), rival)[0]
 
 
 def test_each_file_and_the_rows_with_a_context_have_every_figure():

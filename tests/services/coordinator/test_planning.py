@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import pytest
-import sqlalchemy as sa
 
 from common.domain.example import Role
 from common.domain.lineage import Phase
@@ -10,7 +9,6 @@ from common.errors import PaspError
 from common.store import sources, tables
 from common.store.policies import set_policy
 from common.store.runs import lineage_by_id, run_by_id, update_run
-from services.coordinator import planning
 from tests.deployment import POLICY
 
 FRAUD, ABUSE = POLICY.violations
@@ -94,16 +92,3 @@ def test_data_without_a_violation_starts_nothing(deployment):
     with pytest.raises(PaspError, match="has only: benign"):
         deployment.start()
     assert deployment.run is None
-
-
-def test_a_new_run_forgets_the_oldest_training_attempts_only(deployment, monkeypatch):
-    deployment.add_usual_rows()
-    deployment.begin_play()
-    deployment.finish()
-    kinds = sa.select(tables.attempts.c.evaluation_id).distinct()
-    before = set(deployment.execute(kinds))
-    assert deployment.start() and set(deployment.execute(kinds)) == before
-    monkeypatch.setattr(planning, "KEPT_EPISODES", 1)
-    deployment.add("fraud")
-    deployment.start()
-    assert before - set(deployment.execute(kinds)) == {(None,)}

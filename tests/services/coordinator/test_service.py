@@ -179,7 +179,7 @@ def test_play_survives_a_few_parked_jobs_and_fails_with_many(playing):
 def test_endless_play_gates_each_round_and_starts_the_next(deployment):
     deployment.add_usual_rows()
     deployment.begin_play(endless=True)
-    assert deployment.finish() == deployment.champion
+    assert deployment.finish(hardened=True) == deployment.champion
     done = deployment.run
     deployment.configure({"endless": True})
     deployment.coordinator.tick()

@@ -206,7 +206,7 @@ def test_of_two_drafts_with_one_parent_only_one_is_published(stage):
         lineage = learner._lineage(newest_run(db))
     drafts = [learner._draft(lineage, service.Progress(stage.versions[0], {})) for _ in range(2)]
     with ThreadPoolExecutor(2) as pool:
-        arguments = stage.engine, stage.config, lineage, learner._lease
+        arguments = stage.engine, stage.config, learner._lease
         published = list(pool.map(lambda draft: draft.publish(*arguments), drafts))
     assert [version for version in published if version] == stage.versions[1:]
     assert published.count(None) == 1
