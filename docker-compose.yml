@@ -244,8 +244,8 @@ services:
       - --enable-scale-out
       - --enable-lora
       - --max-lora-rank=64
-      # The head, the two versions that a gate compares, and the one that the API is leaving.
-      - --max-loras=4
+      # The head, the four versions that a gate compares, and the one that the API is leaving.
+      - --max-loras=6
       - --max-cpu-loras=8
       - --generation-config=vllm
       - --max-model-len=16384

@@ -19,16 +19,20 @@ import yaml
 from common.assets import conda_prefix
 from common.config import load_config
 from common.models.vision.settings import VisionSettings
+from common.store.replicas import present_replicas
 from common.store.tables import versions
 from pasp.local import connected
 from pasp.local.processes import wait_until
 from pasp.local.servers import POSTGRES_SETTINGS, programs_dir
 from pasp.local.workers import SERVICES
-from services.defender.service import LIVE_VERSIONS
+from services.defender.version_cache import LIVE_VERSIONS
 from services.defender.vllm.server import VLLM_VERSION
+from tests.watching import get, samples
 
 ROOT = Path(__file__).parents[1]
-LONG_RUNNING = ("postgres", "redis", "api", *SERVICES)
+WORKERS = (*SERVICES, "console")
+LONG_RUNNING = ("postgres", "redis", "api", *WORKERS)
+WATCHERS = ("prometheus", "grafana")
 # The folders that the Dockerfile makes for the image's user.
 WRITABLE = re.search(r"install -d .* -m 755 (.+)", (ROOT / "Dockerfile").read_text())[1].split()
 
@@ -47,9 +51,9 @@ def services(tmp_path_factory):
     return resolved_services(tmp_path_factory.mktemp("compose"))
 
 
-def test_only_the_api_is_published_and_only_on_loopback(services):
+def test_only_what_people_and_clients_use_is_published_and_only_on_loopback(services):
     published = [(n, p["host_ip"]) for n, s in services.items() for p in s.get("ports", [])]
-    assert published == [("api", "127.0.0.1"), ("api-gpu", "127.0.0.1")]
+    assert set(published) == {(n, "127.0.0.1") for n in ("api", "api-gpu", "console", *WATCHERS)}
 
 
 def test_a_variable_publishes_the_api_elsewhere(tmp_path):
@@ -63,10 +67,46 @@ def test_no_service_runs_as_root_or_logs_without_bound(services):
         assert service["logging"]["options"]["max-size"]
 
 
-@pytest.mark.parametrize("name", LONG_RUNNING)
+@pytest.mark.parametrize("name", [*LONG_RUNNING, *WATCHERS])
 def test_a_long_running_service_is_checked_and_restarted(services, name):
     assert services[name]["healthcheck"]["test"]
     assert services[name]["restart"] == "unless-stopped"
+    assert services[name]["stop_grace_period"]
+
+
+def test_the_watch_profile_adds_pinned_watchers_that_see_no_secret(tmp_path):
+    chosen = resolved_services(tmp_path, ["cpu", "watch"])
+    assert set(chosen) == {"secrets", "setup", *LONG_RUNNING, *WATCHERS}
+    for name in WATCHERS:
+        assert re.search(r":v?\d+\.\d+\.\d+$", chosen[name]["image"])
+        for volume in chosen[name]["volumes"]:
+            assert volume["source"] != "secrets"
+            if volume["type"] == "bind":
+                assert (ROOT / Path(volume["source"]).relative_to(tmp_path)).is_dir()
+
+
+def test_prometheus_looks_up_every_service_at_the_port_of_its_metrics(services):
+    jobs = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())["scrape_configs"]
+    [each], [whole] = (job["dns_sd_configs"] for job in jobs)
+    ours = (["pasp", "worker"], ["pasp", "serve"])
+    watched = {name for name, s in services.items() if (s["command"] or [])[:2] in ours}
+    assert set(each["names"]) == watched > set(whole["names"])
+    ports = {int(services[name]["environment"]["PASP_WATCHING__PORT"]) for name in watched}
+    assert ports == {each["port"]} == {whole["port"]}
+
+
+def test_each_grafana_makes_a_password_of_its_own_and_keeps_it(services, tmp_path):
+    def password(folder):
+        folder.mkdir(exist_ok=True)
+        *shell, script = services["grafana"]["entrypoint"]
+        script = script.replace("/var/lib/grafana", str(folder))
+        script = script.replace("/run.sh", "printenv GF_SECURITY_ADMIN_PASSWORD")
+        return subprocess.check_output([*shell, script], text=True).strip()
+
+    first = password(tmp_path / "a")
+    assert len(first) >= 32
+    assert first == password(tmp_path / "a") != password(tmp_path / "b")
+    assert (tmp_path / "a" / "admin_password").stat().st_mode & 0o077 == 0
 
 
 def test_the_api_waits_for_neither_postgres_nor_redis(services):
@@ -133,7 +173,7 @@ class Deployment(ExitStack):
         super().__init__()
         self.services, self.folder, self.processes = services, folder, {}
         with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.ports = {"8000": str(probe.getsockname()[1])}
+            self.ports = {"8000": str(probe.getsockname()[1]), "8080": "0", "9464": "0"}
 
     def volume(self, name):
         path = self.folder / "volumes" / name
@@ -143,7 +183,7 @@ class Deployment(ExitStack):
     def localized(self, name, words):
         mounts = {path: self.volume(f"{name}-own{path}") for path in WRITABLE}
         mounts |= {v["target"]: self.volume(v["source"]) for v in self.services[name]["volumes"]}
-        local = {**mounts, **self.ports}
+        local = {**mounts, **self.ports, "0.0.0.0": "127.0.0.1"}
         pattern = "|".join(rf"(?<![\w/]){re.escape(text)}\b" for text in local)
         return [re.sub(pattern, lambda found: str(local[found[0]]), word) for word in words]
 
@@ -207,6 +247,11 @@ def newest_generation(engine):
         return db.scalar(sa.select(sa.func.coalesce(sa.func.max(versions.c.generation), -1)))
 
 
+def ready_addresses(engine):
+    with engine.connect() as db:
+        return {r.service: r.address for r in present_replicas(db) if r.ready}
+
+
 def test_the_services_play_and_answer_from_the_files_own_commands(services, tmp_path, home):
     with ExitStack() as servers, Deployment(services, tmp_path) as deployment:
         assert deployment.start("secrets").wait() == 0
@@ -218,14 +263,23 @@ def test_the_services_play_and_answer_from_the_files_own_commands(services, tmp_
 
         deployment.start("api")
         assert deployment.start("setup").wait() == 0
-        for name in SERVICES:
+        for name in WORKERS:
             deployment.start(name)
         deployment.wait_for(lambda: newest_generation(engine) >= 1)
         deployment.wait_for(lambda: all(map(deployment.is_healthy, LONG_RUNNING)))
         verdict = deployment.moderate("今天天气不错，一起去公园散步吧")
         assert verdict["action"] == "pass"
 
-        for name in ("api", *SERVICES):
+        deployment.wait_for(lambda: set(ready_addresses(engine)) == {"api", *WORKERS})
+        addresses = ready_addresses(engine)
+        assert {get(address, "/livez")[0] for address in addresses.values()} == {200}
+        assert ("done", "judge.align") in samples(get(addresses["judge"], "/metrics")[1])[
+            "pasp_jobs_total"
+        ]
+        whole = samples(get(addresses["coordinator"], "/deployment")[1])
+        assert whole["pasp_groups_trained_total"][()] > 0 < whole["pasp_head_reward"]["audit",]
+
+        for name in ("api", *WORKERS):
             stopping = deployment.processes.pop(name)
             stopping.kill()
             stopping.wait()

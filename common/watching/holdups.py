@@ -24,6 +24,7 @@ class Cause(StrEnum):
     NO_REPLICA = "no_replica"  # waiting
     BUDGET_SPENT = "budget_spent"  # setting, spent, cap
     ENDPOINT_PAUSED = "endpoint_paused"  # endpoint, reason
+    HELD_UP = "held_up"  # reason, such as a full or damaged model store
     RUN_FAILED = "run_failed"  # note
     AWAITING_APPROVAL = "awaiting_approval"  # version, version_id
     PARKED_JOBS = "parked_jobs"  # parked
@@ -79,6 +80,11 @@ def _stops(situation: Situation) -> Iterator[Holdup]:
         if endpoint.pause_reason and all(budget.role != endpoint.role for budget in spent):
             facts = {"endpoint": endpoint.name, "reason": endpoint.pause_reason}
             yield Holdup(Cause.ENDPOINT_PAUSED, endpoint.role, None, facts)
+    explained = {b.role for b in spent} | {e.role for e in situation.endpoints if e.pause_reason}
+    for service in PLAYERS:
+        queue = situation.queues[service]
+        if queue.delay_reason and not queue.running and service not in explained:
+            yield Holdup(Cause.HELD_UP, service, None, {"reason": queue.delay_reason})
     if run and run.phase is Phase.FAILED:
         yield Holdup(Cause.RUN_FAILED, facts={"note": run.note})
 
@@ -101,6 +107,9 @@ def _slowest_part(situation: Situation) -> Holdup | None:
         Cause.SLOW_LEARNER, "learner", None, {"waiting": learner.waiting, "busy": learner.busy}
     )
     if per_version and learner.waiting > MAX_BACKLOG * per_version:
+        # After SFT, a run has a note only when the learner cannot reach the model store.
+        if situation.run and situation.run.phase is not Phase.SFT and situation.run.note:
+            return Holdup(Cause.HELD_UP, "learner", None, {"reason": situation.run.note})
         return slow_learner
     if limited := _limited_endpoint(situation):
         return limited

@@ -28,6 +28,7 @@ class Queue:
     running: int = 0
     # Jobs that wait for a paused endpoint or for their next try. More replicas would not help.
     delayed: int = 0
+    delay_reason: str | None = None
     parked: int = 0
 
 
@@ -48,13 +49,15 @@ def _count_jobs(db: Connection) -> dict[str, dict[str, Any]]:
     free_since = sa.func.coalesce(jobs.c.leased_until, jobs.c.created_at)
     held = ~jobs.c.parked & sa.func.coalesce(jobs.c.leased_until > sa.func.now(), False)
     waiting, count = ~jobs.c.parked & ~held, sa.func.count()
+    delayed = held & jobs.c.error.is_not(None)
     age = sa.extract("epoch", sa.func.now() - sa.func.min(free_since).filter(waiting))
     query = sa.select(
         sa.func.split_part(jobs.c.task, ".", 1).label("service"),
         count.filter(waiting).label("waiting"),
         sa.cast(sa.func.round(sa.func.greatest(age, 0), 1), sa.Float).label("oldest_seconds"),
         count.filter(held & jobs.c.error.is_(None)).label("running"),
-        count.filter(held & jobs.c.error.is_not(None)).label("delayed"),
+        count.filter(delayed).label("delayed"),
+        sa.func.max(jobs.c.error).filter(delayed).label("delay_reason"),
         count.filter(jobs.c.parked).label("parked"),
     )
     rows = map(dict, db.execute(query.group_by("service")).mappings())

@@ -10,6 +10,7 @@ _SENTENCES = {
         "raise {setting}, or wait until 00:00 UTC."
     ),
     Cause.ENDPOINT_PAUSED: "The endpoint {endpoint} is paused. {reason}",
+    Cause.HELD_UP: "The {service} is held up. {reason}",
     Cause.RUN_FAILED: "The last run failed. {note}",
     Cause.AWAITING_APPROVAL: (
         "{version} passed the gate and waits for approval; `pasp promote {version_id}` serves it."
