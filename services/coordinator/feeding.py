@@ -13,6 +13,7 @@ from common.domain.example import Role, Source
 from common.domain.lineage import Lineage, Method
 from common.domain.policy import BENIGN
 from common.errors import PaspError
+from common.jobs.offering import searches_on_offer
 from common.jobs.tasks import REFERENCE, SEARCH, Goal, Job, Search, Sources, service_of
 from common.store import sources
 from common.store.attempts import new_episodes
@@ -84,7 +85,7 @@ class Feeder:
         self._draws: dict[tuple[int, str], BalancedDraw[int] | None] = {}
 
     def searches(self, db: Connection, lineage: Lineage, inputs: str) -> list[Job]:
-        room = self._config.coordinator.searches_in_flight - count_training_jobs(db)
+        room = searches_on_offer(db, self._config) - count_training_jobs(db)
         if room <= 0 or lineage.method is Method.BASE or self._learner_is_behind(db, lineage):
             return []
         rows = playable_rows(db, lineage)
