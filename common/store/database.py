@@ -1,11 +1,13 @@
 """Connecting to Postgres and bringing its schema up to date."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import psycopg
 import sqlalchemy as sa
 from sqlalchemy import Connection, Engine
 
@@ -90,10 +92,21 @@ def migrate(db: Connection, revision: str | None = None) -> None:
     command.upgrade(config, revision)
 
 
+@contextmanager
+def driver_cursor(db: Connection) -> Iterator[Any]:
+    """For COPY, which SQLAlchemy lacks. Its callers would not know the driver's own errors."""
+    cursor: Any = db.connection.cursor()
+    try:
+        with cursor:
+            yield cursor
+    except psycopg.OperationalError as error:
+        raise sa.exc.OperationalError("COPY", None, error) from error
+
+
 def copy_rows(db: Connection, table: sa.Table, columns: str, rows: Iterable[Sequence[Any]]) -> None:
     """Inserts through COPY, which costs a tenth of an INSERT for each row."""
-    cursor: Any = db.connection.cursor()
-    with cursor, cursor.copy(f"COPY {table.name} ({columns}) FROM STDIN") as copy:
+    statement = f"COPY {table.name} ({columns}) FROM STDIN"
+    with driver_cursor(db) as cursor, cursor.copy(statement) as copy:
         for row in rows:
             copy.write_row(row)
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from common.domain.example import Doubt, Role
 from common.store.database import all_as, copy_rows
-from common.store.sources import Condition, id_among
+from common.store.sources import IMPORTED, Condition, id_among
 from common.store.tables import doubts, examples, label_checks
 
 # Starter rows are never doubted, and held-out rows must not be chosen by what a model says.
@@ -37,7 +37,9 @@ def check_is_due(db: Connection) -> bool:
 
 
 def next_unchecked_ids(db: Connection, limit: int) -> Sequence[int]:
-    return db.scalars(sa.select(examples.c.id).where(_UNCHECKED).order_by("id").limit(limit)).all()
+    return db.scalars(
+        sa.select(examples.c.id).where(_UNCHECKED, IMPORTED).order_by("id").limit(limit)
+    ).all()
 
 
 def record_check(db: Connection, last_source_id: int, found: Mapping[int, Doubt | None]) -> None:

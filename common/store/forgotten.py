@@ -44,9 +44,7 @@ def forgotten_among(db: Connection, texts: Iterable[str]) -> set[str]:
     if not db.scalar(sa.select(sa.exists().select_from(forgotten))):
         return set()
     digests = {text: text_digest(text) for text in texts if text}
-    listed = sa.literal(list(digests.values()), ARRAY(sa.LargeBinary))
-    among = forgotten.c.digest.in_(sa.select(sa.func.unnest(listed)))
-    found = set(db.scalars(sa.select(forgotten.c.digest).where(among)))
+    found = set(db.scalars(sa.select(forgotten.c.digest).where(_among(digests.values()))))
     return {text for text, digest in digests.items() if digest in found}
 
 
@@ -62,3 +60,13 @@ def remember_erasure(db: Connection, digests: Iterable[bytes]) -> None:
         again = {"created_at": sa.func.now()}
         adding = insert(forgotten).on_conflict_do_update(index_elements=["digest"], set_=again)
         db.execute(adding, rows)
+
+
+def allow_again(db: Connection, texts: Iterable[str]) -> int:
+    """Gives the number of hashes that were dropped."""
+    return db.execute(sa.delete(forgotten).where(_among(map(text_digest, texts)))).rowcount
+
+
+def _among(digests: Iterable[bytes]) -> sa.ColumnElement[bool]:
+    listed = sa.literal(list(digests), ARRAY(sa.LargeBinary))
+    return forgotten.c.digest.in_(sa.select(sa.func.unnest(listed)))

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from hashlib import blake2b
-from typing import Any
 
-import psycopg
 import sqlalchemy as sa
 from sqlalchemy import Connection
 from sqlalchemy.dialects.postgresql import ARRAY
@@ -14,9 +13,10 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from common.domain.example import Example, Role
 from common.readers.examples import storable
 from common.readers.roles import Entry, Exclusion, Origin, identity, plan_roles
-from common.store.database import lock
+from common.store.database import copy_rows, lock
+from common.store.forgotten import forgotten_among
 from common.store.policies import current_policy
-from common.store.sources import IMPORTED
+from common.store.sources import IMPORTED, id_among
 from common.store.tables import examples, experience
 
 # With fewer test rows, a category's recall is uncertain by more than about 20 points.
@@ -42,6 +42,7 @@ class ImportReport:
     conflicts: int = 0
     overlaps: int = 0
     superseded: int = 0
+    forgotten: int = 0
     # Where the first few conflicts are, without their text.
     conflict_places: list[str] = field(default_factory=list)
     totals: dict[str, dict[str, int]] = field(default_factory=dict)
@@ -69,6 +70,7 @@ class ImportReport:
                 "kept out of evaluation.",
             ),
             (self.superseded, "starter rows resemble yours and are no longer used."),
+            (self.forgotten, "rows were erased with `pasp forget`, and are left out."),
             (self.protected, "rows may involve minors and will never be rewritten or sent out."),
         )
         lines += [f"{count:,} {sentence}" for count, sentence in counted if count]
@@ -94,18 +96,37 @@ def import_examples(
     db: Connection, batches: Iterable[Batch], relabel: bool = False
 ) -> ImportReport:
     """With `relabel`, a text's label here replaces any other that is stored for it."""
-    lock(db, "import")
     report = ImportReport()
+    batches = _without_forgotten(db, list(batches), report)
+    lock(db, "import")
     given = distinct_rows(_without_guards(db, batches) if relabel else batches, report)
+    first_stored: dict[bytes, datetime] = {}
     if relabel:
-        report.relabelled = _drop_outvoted(db, given)
+        report.relabelled = _drop_outvoted(db, given, first_stored)
     known = set(db.scalars(sa.select(examples.c.digest).where(_among(given))))
     new = [row for digest, row in given.items() if digest not in known]
     report.added, report.known = len(new), len(known)
     if new:
         _add(db, new, report)
+    # `pasp forget` tells by this date which versions have learnt from a text.
+    for moment in set(first_stored.values()):
+        dated = _among(digest for digest, own in first_stored.items() if own == moment)
+        db.execute(sa.update(examples).where(dated).values(created_at=moment, relabelled=True))
     report.totals = _totals(db)
     return report
+
+
+def _without_forgotten(db: Connection, batches: list[Batch], report: ImportReport) -> list[Batch]:
+    erased = forgotten_among(
+        db, (t for b in batches for e in b.examples for t in (e.text, e.context))
+    )
+    kept = []
+    for batch in batches:
+        rows = [e for e in batch.examples if e.text not in erased and e.context not in erased]
+        if batch.origin != "starter":
+            report.forgotten += len(batch.examples) - len(rows)
+        kept.append(replace(batch, examples=rows))
+    return kept
 
 
 def _without_guards(db: Connection, batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -151,8 +172,13 @@ def _stored(db: Connection) -> list[Row]:
     ]
 
 
-def _drop_outvoted(db: Connection, given: dict[bytes, Row]) -> int:
-    """Deletes the rows of each text whose one label in `given` differs from a stored one."""
+def _drop_outvoted(
+    db: Connection, given: dict[bytes, Row], first_stored: dict[bytes, datetime]
+) -> int:
+    """Deletes the rows of each text whose one label in `given` differs from a stored one.
+
+    `first_stored` gets the date of each row in `given` that takes another's place.
+    """
     labels: dict[bytes, set[str]] = {}
     for row in given.values():
         labels.setdefault(identity(row.entry.example), set()).add(row.entry.example.label)
@@ -164,8 +190,12 @@ def _drop_outvoted(db: Connection, given: dict[bytes, Row]) -> int:
     }
     doomed = [(key, row) for key, row in stored if key in outvoted]
     gone = sa.delete(examples).where(_among(row.digest for _, row in doomed))
-    ids = sa.literal(list(db.scalars(gone.returning(examples.c.id))), ARRAY(sa.BigInteger))
-    db.execute(sa.delete(experience).where(experience.c.source_id == sa.any_(ids)))
+    deleted = db.execute(gone.returning(*examples.c["id", "digest", "created_at"])).all()
+    db.execute(
+        sa.delete(experience).where(id_among(experience.c.source_id, (r.id for r in deleted)))
+    )
+    dates = {row.digest: row.created_at for row in deleted}
+    since = {key: dates[row.digest] for key, row in reversed(doomed)}
     # The model may have seen such a text under its old label, so it can measure nothing.
     # It keeps its file too: rows are drawn by file, which would favour a list of corrections.
     seen = {key: row.dataset for key, row in doomed if row.entry.origin == "train"}
@@ -174,6 +204,8 @@ def _drop_outvoted(db: Connection, given: dict[bytes, Row]) -> int:
             role = Role.TRAIN if row.entry.origin == "train" else Role.EXCLUDED
             entry = Entry(row.entry.example, row.entry.origin, role)
             given[digest] = Row(digest, entry, seen[key], row.number)
+        if key in since:
+            first_stored[digest] = since[key]
     return len(outvoted)
 
 
@@ -194,7 +226,8 @@ def _add(db: Connection, new: list[Row], report: ImportReport) -> None:
         report.protected += protected and origin != "starter"
         content = (example.text, example.context, example.label)
         values.append((row.digest, *content, row.dataset, origin, str(role), protected))
-    _copy(db, values)
+    columns = "digest, text, context, label, dataset, origin, role, protected"
+    copy_rows(db, examples, columns, values)
 
     reasons = Counter(
         reason
@@ -206,20 +239,6 @@ def _add(db: Connection, new: list[Row], report: ImportReport) -> None:
     report.conflict_places = _places(
         rows[index] for index, reason in plan.exclusions.items() if reason is Exclusion.CONFLICT
     )
-
-
-def _copy(db: Connection, values: Iterable[tuple[object, ...]]) -> None:
-    statement = (
-        "COPY examples (digest, text, context, label, dataset, origin, role, protected) FROM STDIN"
-    )
-    connection: Any = db.connection.driver_connection
-    try:
-        with connection.cursor() as cursor, cursor.copy(statement) as copy:
-            for row in values:
-                copy.write_row(row)
-    except psycopg.OperationalError as error:
-        # SQLAlchemy has no COPY, so its callers would not know the driver's error.
-        raise sa.exc.OperationalError(statement, None, error) from error
 
 
 def _places(conflicting: Iterable[Row]) -> list[str]:

@@ -48,7 +48,7 @@ def import_(
     """Load labelled text: all of it, or nothing if a row is bad."""
     import msgspec
 
-    from common.readers.examples import read_examples
+    from common.readers.examples import read_examples, storable
     from common.readers.policy_file import (
         default_policy,
         load_policy,
@@ -65,8 +65,10 @@ def import_(
         _show([row for path in files for row in read_examples(path, policy, reading)], as_json)
         return
 
+    from common.store.audit import record_change
     from common.store.importing import Batch, import_examples
-    from common.store.policies import current_policy, set_policy
+    from common.store.policies import change_policy, current_policy
+    from pasp.commands.actor import command_actor
     from pasp.local import connected
 
     for path in files:
@@ -77,8 +79,18 @@ def import_(
             Batch(path.name, split.value, read_examples(path, policy, reading)) for path in files
         ]
         if given:
-            set_policy(db, given)
+            change_policy(db, command_actor(), given)
         report = import_examples(db, batches, relabel)
+        record_change(
+            db,
+            command_actor(),
+            "import",
+            files=[storable(path.name) for path in files],
+            split=split.value,
+            added=report.added,
+            known=report.known,
+            relabelled=report.relabelled,
+        )
     if given:
         remember_policy(given)
     summary, *notices = report.notices()

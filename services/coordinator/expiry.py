@@ -47,6 +47,7 @@ NEEDS_NO_RULE = {
     "replicas": "The replicas delete the rows that nobody renews.",
     "shadows": "One row each time that somebody starts a comparison.",
     "shadow_counts": "One row for each pair of verdicts in a comparison.",
+    "console_sessions": "Each sign-in deletes those that have ended.",
     "sign_in_failures": "Each new failure deletes those that no longer count.",
     "try_sides": "It goes with its try.",
 }
@@ -71,7 +72,6 @@ def rules(config: Config) -> list[Rule]:
     return [
         Rule(tables.tries, expire_tries),
         Rule(tables.reviews, lambda db: prune_reviews(db, config.review)),
-        _rule(tables.console_sessions, tables.console_sessions.c.expires_at < now),
         _rule(tables.chat_answers, tables.chat_answers.c.expires_at < now),
         _rule(tables.chat_usage, tables.chat_usage.c.day < history),
         _rule(jobs, parked & (jobs.c.created_at < _days_ago(kept.parked_days))),

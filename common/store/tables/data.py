@@ -33,6 +33,8 @@ examples = sa.Table(
     flag("protected"),
     sa.Column("intent", sa.Text),
     created_at(),
+    # It took the place of a row with another label, whose date it keeps.
+    flag("relabelled"),
     sa.Index(
         "examples_without_intent", "role", "origin", postgresql_where=sa.text("intent IS NULL")
     ),

@@ -1,4 +1,4 @@
-"""Forgotten texts, and vacuuming that keeps up with the busy tables on any server."""
+"""What erasure needs, and vacuuming that keeps up with the busy tables on any server."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -19,6 +19,9 @@ def upgrade() -> None:
         ),
     )
     op.create_index("forgotten_by_time", "forgotten", ["created_at"])
+    op.add_column(
+        "examples", sa.Column("relabelled", sa.Boolean, server_default=sa.false(), nullable=False)
+    )
     for table, share in _DEAD_SHARES.items():
         settings = {
             "autovacuum_vacuum_scale_factor": share,
