@@ -27,7 +27,7 @@ SETTINGS = {
     "coordinator": {"episodes_per_job": 16, "searches_in_flight": 1, "gate_minutes": 60}
     | {"evaluated_per_label": 20, "attacked_per_category": 2},
     "api": {"poll_seconds": 0.2},
-    "review": {},
+    "review": {"keep_texts": True, "max_open_fixes": 0},
     "fixes": {},
 }
 
@@ -96,8 +96,6 @@ def running_stack(home):
                 prepare_database(db)
             log = running.enter_context((home / "commands.log").open("w"))
             commands = [("up", "--foreground"), ("serve", "--port", str(api_port))]
-            if "console" not in Path("pasp/local/workers.py").read_text():
-                commands.append(("worker", "console"))
             for command in commands:
                 process = subprocess.Popen([*PASP, *command], stdout=log, stderr=log)
                 running.enter_context(process)

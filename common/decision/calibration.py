@@ -22,6 +22,7 @@ LOWEST_THRESHOLD = -3.0
 SHORT_CHARS = 128
 _TAIL_SHARE = 0.03
 _MIN_TAIL_ROWS = 10
+_QUANTILES = (np.arange(500) + 0.5) / 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,8 @@ class Calibration:
     intercept: float = 0.0
     sharpness: float = 1.0
     log_prevalence: tuple[float, ...] = ()
+    # Evenly spaced quantiles of the held-out violations' risks. They only serve previews.
+    violation_risks: tuple[float, ...] = ()
 
     def threshold(self, budget: float) -> float:
         """The risk that, in expectation, at most `budget` of new benign texts exceed."""
@@ -55,6 +58,15 @@ class Calibration:
 
     def thresholds(self, review_budget: float, block_budget: float) -> Thresholds:
         return Thresholds(self.threshold(review_budget), self.threshold(block_budget))
+
+    def benign_over(self, threshold: float) -> int:
+        """How many of the held-out benign rows exceed one of this version's thresholds."""
+        return sum(risk > threshold for risk in self.benign_risks)
+
+    def recall(self, threshold: float) -> float | None:
+        """The share of held-out violations that exceed it, if this version recorded theirs."""
+        risks = self.violation_risks
+        return sum(risk > threshold for risk in risks) / len(risks) if risks else None
 
     def length_allowance(self, chars: Sequence[int]) -> Floats:
         """A text n times as long has n times the chances to look bad by accident."""
@@ -113,7 +125,14 @@ def fit(
         intercept=intercept,
         sharpness=min(np.geomspace(0.1, 4, 41).tolist(), key=surprise),
         log_prevalence=log_prevalence,
+        violation_risks=_quantiles(risks[harmful], weights[harmful]),
     )
+
+
+def _quantiles(risks: Floats, weights: Floats) -> tuple[float, ...]:
+    if not len(risks):
+        return ()
+    return tuple(np.quantile(risks, _QUANTILES, weights=weights, method="inverted_cdf").tolist())
 
 
 def _logistic(

@@ -2,16 +2,20 @@
 
 import logging
 import re
+from collections.abc import Iterable
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
+from common.domain.policy import Policy
 from common.errors import PaspError
 from common.readers.columns import TEXT_HEADINGS, find_columns, matches
+from common.readers.examples import storable
 from common.readers.options import NO_OPTIONS, ReadOptions
 from common.readers.policy_file import default_policy
 from common.readers.records import BadRow, excerpt
 from common.readers.small_tables import Line, read_lines, split_header
+from common.views.pinyin import has_content
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +34,26 @@ _SURE_SEPARATOR = re.compile(r"[、\r\n]")
 _NOT_A_WORD = re.compile(r"[\d\W]*")
 # Rows with more cells than this are words, wrapped into lines.
 _MAX_TABLE_COLUMNS = 4
+
+
+def usable_phrases(phrases: Iterable[str]) -> list[str]:
+    """Each once, in order, without those that could never match."""
+    given = dict.fromkeys(storable(phrase).strip() for phrase in phrases)
+    if any(len(phrase) > MAX_PHRASE_CHARS for phrase in given):
+        raise PaspError(f"A phrase is over {MAX_PHRASE_CHARS} characters. Put one on each line.")
+    usable = [phrase for phrase in given if has_content(phrase)]
+    if not usable:
+        raise PaspError("There is no phrase with a letter, digit or emoji. Give some, or a file.")
+    if len(usable) < len(given):
+        log.warning("Skipped %d that are only punctuation.", len(given) - len(usable))
+    return usable
+
+
+def denied_label(policy: Policy, category: str) -> str:
+    label, known = policy.resolve(category), policy.labels[1:]
+    if label is None or label not in known:
+        raise PaspError(f"{category!r} is no violation. Choose from: {', '.join(known)}.")
+    return label
 
 
 def read_phrases(

@@ -1,6 +1,9 @@
 """The allow and deny lists."""
 
+from collections import Counter
 from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 import sqlalchemy as sa
@@ -8,9 +11,18 @@ from sqlalchemy import Connection
 from sqlalchemy.dialects.postgresql import insert
 
 from common.domain.word_lists import WordLists
+from common.store.audit import record_change
+from common.store.database import all_as
 from common.store.tables import list_entries as entries
 
 Kind = Literal["allow", "deny"]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    phrase: str
+    label: str | None
+    created_at: datetime
 
 
 def load_lists(db: Connection) -> WordLists:
@@ -34,6 +46,43 @@ def add_phrases(db: Connection, kind: Kind, phrases: Collection[str], label: str
     db.execute(upsert, [{"kind": kind, "phrase": phrase, "label": label} for phrase in phrases])
 
 
-def remove_phrases(db: Connection, phrases: Collection[str]) -> int:
-    listed = sa.literal(list(phrases), sa.ARRAY(sa.Text))
-    return db.execute(sa.delete(entries).where(entries.c.phrase == sa.any_(listed))).rowcount
+def remove_phrases(db: Connection, phrases: Collection[str], kind: Kind | None = None) -> int:
+    """From both lists, unless one is named."""
+    removing = sa.delete(entries).where(_among(phrases))
+    return db.execute(removing.where(entries.c.kind == kind) if kind else removing).rowcount
+
+
+def list_phrases(db: Connection, actor: str, phrases: Collection[str], label: str | None) -> None:
+    """Denies them as `label`, or allows them if there is none."""
+    kind: Kind = "deny" if label else "allow"
+    add_phrases(db, kind, phrases, label)
+    details = {"label": label} if label else {}
+    record_change(db, actor, f"lists.{kind}", phrases=len(phrases), **details)
+
+
+def unlist_phrases(
+    db: Connection, actor: str, phrases: Collection[str], kind: Kind | None = None
+) -> int:
+    if removed := remove_phrases(db, phrases, kind):
+        record_change(db, actor, "lists.remove", phrases=removed)
+    return removed
+
+
+def count_entries(db: Connection, phrases: Collection[str] | None = None) -> Counter[str]:
+    """By kind: of all entries, or of those among `phrases`."""
+    counts = sa.select(entries.c.kind, sa.func.count()).group_by(entries.c.kind)
+    return Counter(
+        dict(db.execute(counts if phrases is None else counts.where(_among(phrases))).all())
+    )
+
+
+def find_entries(db: Connection, kind: Kind, holding: str, after: str, limit: int) -> list[Entry]:
+    """In the order of their phrases, from the one after `after`."""
+    holds = entries.c.phrase.icontains(holding, autoescape=True)
+    found = sa.select(entries).where(entries.c.kind == kind, entries.c.phrase > after, holds)
+    return all_as(Entry, db, found.order_by(entries.c.phrase).limit(limit))
+
+
+def _among(phrases: Collection[str]) -> sa.ColumnElement[bool]:
+    listed = sa.func.unnest(sa.literal(list(phrases), sa.ARRAY(sa.Text)))
+    return entries.c.phrase.in_(sa.select(listed))

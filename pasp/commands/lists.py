@@ -1,6 +1,5 @@
 """`pasp lists`"""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -8,9 +7,8 @@ import typer
 
 from common.errors import PaspError
 from common.readers.options import ReadOptions
+from pasp.commands.actor import command_actor
 from pasp.files import options
-
-log = logging.getLogger(__name__)
 
 lists = typer.Typer(help="Allow or deny phrases; the API follows at once.", no_args_is_help=True)
 
@@ -33,12 +31,8 @@ def allow(
     encoding: options.Encoding = None,
 ) -> None:
     """Clear these phrases, and nothing else, wherever they stand."""
-    from common.store.word_lists import add_phrases
-    from pasp.local import connected
-
-    given = _gather(phrases, file, ReadOptions(text_column, sheet=sheet, encoding=encoding))
-    with connected() as (_, engine), engine.begin() as db:
-        add_phrases(db, "allow", given, None)
+    given = _gather(phrases, file, text_column, sheet, encoding)
+    _add(given, None)
     typer.echo(f"Allowed: {len(given):,}.")
 
 
@@ -52,19 +46,8 @@ def deny(
     encoding: options.Encoding = None,
 ) -> None:
     """Block texts that hold one of these phrases as whole words."""
-    from common.readers.policy_file import default_policy
-    from common.store.policies import current_policy
-    from common.store.word_lists import add_phrases
-    from pasp.local import connected
-
-    given = _gather(phrases, file, ReadOptions(text_column, sheet=sheet, encoding=encoding))
-    with connected() as (_, engine), engine.begin() as db:
-        policy = current_policy(db) or default_policy()
-        label, known = policy.resolve(category), policy.labels[1:]
-        if label not in known:
-            raise PaspError(f"{category!r} is no violation. Choose from: {', '.join(known)}.")
-        add_phrases(db, "deny", given, label)
-    typer.echo(f"Denied as {label}: {len(given):,}.")
+    given = _gather(phrases, file, text_column, sheet, encoding)
+    typer.echo(f"Denied as {_add(given, category)}: {len(given):,}.")
 
 
 @lists.command()
@@ -76,12 +59,12 @@ def remove(
     encoding: options.Encoding = None,
 ) -> None:
     """Take phrases off both lists."""
-    from common.store.word_lists import remove_phrases
+    from common.store.word_lists import unlist_phrases
     from pasp.local import connected
 
-    given = _gather(phrases, file, ReadOptions(text_column, sheet=sheet, encoding=encoding))
+    given = _gather(phrases, file, text_column, sheet, encoding)
     with connected() as (_, engine), engine.begin() as db:
-        removed = remove_phrases(db, given)
+        removed = unlist_phrases(db, command_actor(), given)
     if not removed:
         raise PaspError("Neither list has such a phrase. See `pasp lists show`.")
     typer.echo(f"Removed: {removed:,}.")
@@ -99,18 +82,26 @@ def show() -> None:
         typer.echo(msgspec.json.format(msgspec.json.encode(load_lists(db))))
 
 
-def _gather(phrases: list[str] | None, file: Path | None, reading: ReadOptions) -> list[str]:
-    from common.readers.examples import storable
-    from common.readers.word_lists import MAX_PHRASE_CHARS, read_phrases
-    from common.views.pinyin import has_content
+def _gather(
+    phrases: list[str] | None,
+    file: Path | None,
+    column: str | None,
+    sheet: str | None,
+    encoding: str | None,
+) -> list[str]:
+    from common.readers.word_lists import read_phrases, usable_phrases
 
-    read = read_phrases(file, reading) if file else []
-    given = dict.fromkeys(storable(phrase).strip() for phrase in [*(phrases or []), *read])
-    if any(len(phrase) > MAX_PHRASE_CHARS for phrase in given):
-        raise PaspError(f"A phrase is over {MAX_PHRASE_CHARS} characters. Put one on each line.")
-    usable = [phrase for phrase in given if has_content(phrase)]
-    if not usable:
-        raise PaspError("There is no phrase with a letter, digit or emoji. Give some, or --file.")
-    if len(usable) < len(given):
-        log.warning("Skipped %d that are only punctuation.", len(given) - len(usable))
-    return usable
+    read = read_phrases(file, ReadOptions(column, sheet=sheet, encoding=encoding)) if file else []
+    return usable_phrases([*(phrases or []), *read])
+
+
+def _add(phrases: list[str], category: str | None) -> str | None:
+    from common.readers.word_lists import denied_label
+    from common.store.policies import policy_in_force
+    from common.store.word_lists import list_phrases
+    from pasp.local import connected
+
+    with connected() as (_, engine), engine.begin() as db:
+        label = None if category is None else denied_label(policy_in_force(db), category)
+        list_phrases(db, command_actor(), phrases, label)
+    return label

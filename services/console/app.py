@@ -10,10 +10,22 @@ from common.config import Config
 from common.jobs.broker import Broker
 from services.console.failures import show_failures
 from services.console.guards import check_guarded
-from services.console.pages import attacks, fix, health, review, sign_in, try_
+from services.console.pages import (
+    attacks,
+    audit,
+    data,
+    fix,
+    health,
+    lists,
+    policy,
+    review,
+    sign_in,
+    try_,
+    versions,
+)
 from services.console.protection import Protection
 
-PAGES = (sign_in, health, try_, attacks, review, fix)
+PAGES = (sign_in, health, try_, attacks, review, fix, versions, policy, data, lists, audit)
 
 
 def create_app(config: Config, engine: Engine, broker: Broker) -> FastAPI:

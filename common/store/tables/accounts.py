@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
 
+from common.store.tables.audit import audit_log
 from common.store.tables.columns import created_at, identity, metadata, required
 
 console_users = sa.Table(
@@ -34,3 +35,5 @@ sign_in_failures = sa.Table(
     required("address", sa.Text),
     created_at(),
 )
+
+sa.Index("audit_log_by_action", audit_log.c.action, audit_log.c.id)

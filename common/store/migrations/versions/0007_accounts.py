@@ -41,3 +41,4 @@ def upgrade() -> None:
         sa.Column("address", sa.Text, nullable=False),
         _created_at(),
     )
+    op.create_index("audit_log_by_action", "audit_log", ["action", "id"])

@@ -1,7 +1,9 @@
 """One Chromium and one running stack for all browser tests, which therefore share its state."""
 
+import os
 import shutil
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -17,11 +19,20 @@ CHROMIUM_FLAGS = [
 ]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With `--dist loadgroup`, one worker then starts the stack for all of them."""
+    for item in items:
+        if item.path.parent == Path(__file__).parent:
+            item.add_marker(pytest.mark.xdist_group("browser"))
+
+
 @pytest.fixture(scope="package")
 def chromium():
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
     if path is None:
-        pytest.skip("Chromium is not on PATH. On Debian: apt-get install chromium")
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("Chromium is not on PATH. On Debian: apt-get install chromium")
     with sync_playwright() as playwright:
         expect.set_options(timeout=PATIENCE_SECONDS * 1000 / 3)
         yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)

@@ -1,0 +1,77 @@
+"""The Versions page: what the gate decided, and what an admin can do about it."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Response
+
+from common.store import releases, shadows
+from common.store.gate_rows import rows_wanted
+from common.store.history import list_versions
+from common.store.model_files import ModelFiles
+from common.store.runs import current_pause, pause_play, resume_play
+from common.store.versions import champion
+from services.console.guards import Admin, Viewer
+
+router = APIRouter()
+
+LISTED_VERSIONS = 30
+Flag = Annotated[bool, Form()]
+
+
+@router.get("/versions")
+def show(visit: Viewer) -> Response:
+    with visit.engine.connect() as db:
+        return visit.render(
+            "versions/page.html",
+            listed=list_versions(db, LISTED_VERSIONS),
+            champion=champion(db),
+            previous=releases.previous_champion(db),
+            pause=current_pause(db),
+            shadow=shadows.shadow_figures(db),
+            shortage=rows_wanted(db, visit.config.gate),
+        )
+
+
+@router.post("/versions/{version_id}/promote")
+def promote(visit: Admin, version_id: int, force: Flag = False) -> Response:
+    with visit.engine.begin() as db:
+        version = releases.promote(
+            db, ModelFiles(visit.config), visit.actor, version_id, force=force
+        )
+    return visit.redirect("/versions", "versions.promoted", id=version.id)
+
+
+@router.post("/versions/{version_id}/rollback")
+def roll_back(visit: Admin, version_id: int) -> Response:
+    with visit.engine.begin() as db:
+        version = releases.roll_back(db, ModelFiles(visit.config), visit.actor, version_id)
+    return visit.redirect("/versions", "versions.rolled_back", id=version.id)
+
+
+@router.post("/versions/{version_id}/pin")
+def pin(visit: Admin, version_id: int, pinned: Flag) -> Response:
+    with visit.engine.begin() as db:
+        version = releases.set_pinned(db, visit.actor, version_id, pinned)
+    word = "versions.now_pinned" if pinned else "versions.now_unpinned"
+    return visit.redirect("/versions", word, id=version.id)
+
+
+@router.post("/versions/{version_id}/shadow")
+def start_shadow(visit: Admin, version_id: int) -> Response:
+    with visit.engine.begin() as db:
+        shadows.start_shadow(db, version_id, visit.actor)
+    return visit.redirect("/versions", "versions.shadow_started", id=version_id)
+
+
+@router.post("/versions/stop-shadow")
+def stop_shadow(visit: Admin) -> Response:
+    with visit.engine.begin() as db:
+        shadows.stop_shadow(db, visit.actor)
+    return visit.redirect("/versions", "versions.shadow_stopped")
+
+
+@router.post("/versions/play")
+def pause_or_resume(visit: Admin, paused: Flag) -> Response:
+    with visit.engine.begin() as db:
+        (pause_play if paused else resume_play)(db, visit.actor)
+    return visit.redirect("/versions", "versions.now_paused" if paused else "versions.now_resumed")
