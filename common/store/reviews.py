@@ -1,6 +1,6 @@
 """The review queue: live texts that wait for a person, one reviewer to each."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -16,6 +16,7 @@ from common.readers.examples import storable
 from common.readers.roles import identity
 from common.settings.review import ReviewConfig
 from common.store.database import lock, one_as
+from common.store.forgotten import forgotten_among
 from common.store.tables import reviews
 
 # What a text is worth when the model has no doubt, so that a frequent one still comes up.
@@ -38,9 +39,11 @@ class Sighting:
 
     @property
     def doubt(self) -> float:
-        """1 at even odds of a violation or when versions disagree, and 0 at certainty."""
+        """1 at even odds of a violation or if two versions' labels differ; 0 at certainty."""
+        if self.candidate and self.candidate.label != self.verdict.label:
+            return 1.0
         violation = min(1.0, sum(self.verdict.scores.values()))
-        return 1.0 if self.candidate else 4 * violation * (1 - violation)
+        return 4 * violation * (1 - violation)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,10 +70,12 @@ class QueueCounts:
     answered: int
 
 
-def keep_for_review(db: Connection, sightings: Iterable[Sighting]) -> None:
+def keep_for_review(db: Connection, sightings: Sequence[Sighting]) -> None:
     """A repeat adds to its text's count, and never brings an answered text back."""
+    erased = forgotten_among(db, [t for s in sightings for t in (s.item.text, s.item.context)])
+    allowed = [s for s in sightings if erased.isdisjoint((s.item.text, s.item.context))]
     rows: dict[bytes, dict[str, Any]] = {}
-    for row in map(_row, sightings):
+    for row in map(_row, allowed):
         if (first := rows.setdefault(row["digest"], row)) is not row:
             first["seen"] += row["seen"]
     if not rows:
@@ -165,7 +170,7 @@ def answer_review(db: Connection, review_id: int, reviewer: str, label: str) -> 
     return one_as(Review, db, answering.values(answer).returning(reviews))
 
 
-def link_fix(db: Connection, review_id: int, fix_id: int) -> None:
+def link_fix(db: Connection, review_id: int, fix_id: int | None) -> None:
     db.execute(sa.update(reviews).where(reviews.c.id == review_id).values(fix_id=fix_id))
 
 
@@ -197,7 +202,7 @@ def reopen_review(
     db.execute(both.order_by(reviews.c.digest).with_for_update())
     if review := one_as(Review, db, sa.select(reviews).where(answered)):
         db.execute(sa.update(reviews).where(_held_by(reviewer)).values(_RELEASED))
-        unanswered = dict.fromkeys(("answer", "answered_at", "fix_id")) | _claim(reviewer, config)
+        unanswered = {"answer": None, "answered_at": None} | _claim(reviewer, config)
         db.execute(sa.update(reviews).where(answered).values(unanswered))
     return review
 

@@ -84,7 +84,18 @@ def start_shadow(db: Connection, version_id: int, actor: str) -> Shadow:
 
 def stop_shadow(db: Connection, actor: str) -> bool:
     """Whether there was a comparison to stop."""
-    stopping = sa.update(shadows).where(_UNDER_WAY).values(stopped_at=sa.func.now())
+    return _stop(db, actor)
+
+
+def stop_if_promoted(db: Connection, actor: str) -> bool:
+    """A candidate that has become the champion has nothing left to be compared with."""
+    if (serving := champion(db)) is None:
+        return False
+    return _stop(db, actor, shadows.c.version_id == serving.id)
+
+
+def _stop(db: Connection, actor: str, *conditions: sa.ColumnElement[bool]) -> bool:
+    stopping = sa.update(shadows).where(_UNDER_WAY, *conditions).values(stopped_at=sa.func.now())
     stopped = db.scalars(stopping.returning(shadows.c.version_id)).all()
     for version_id in stopped:
         record_change(db, actor, "shadow.stop", version=version_id)

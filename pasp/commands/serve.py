@@ -1,7 +1,7 @@
 """`pasp serve`"""
 
 import logging
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -26,22 +26,32 @@ def serve(
 
     from common.config import load_config
     from common.models.threads import use_cores
-    from common.store.database import open_database
+    from common.store.database import NewerSchema, open_database, schema_revision
+    from common.watching.logs import log_as_service
+    from common.watching.process import watched
     from pasp.local import connected
     from services.defender.api import server
     from services.defender.release import open_release
 
     config = load_config()
     with server.bind(config, host, port) as listener, ExitStack() as stack:
+        log_as_service("api", config.watching)
         use_cores(0.5)
         if model:
-            return server.serve_release(config, listener, open_release(config, model))
+            moderator = open_release(config, model)
+            with watched("api", config, None):
+                return server.serve_release(config, listener, moderator)
         engine = None
         try:
             if config.database_url:
                 engine = open_database(config.database_url.get_secret_value())
+                with suppress(OperationalError), engine.connect() as db:
+                    schema_revision(db)
             else:
                 _, engine = stack.enter_context(connected())
+        except NewerSchema:
+            raise
         except (PaspError, OperationalError) as error:
             log.warning("Serving the cached release only. %s", error)
-        server.serve_champion(config, listener, engine)
+        with watched("api", config, engine):
+            server.serve_champion(config, listener, engine)

@@ -9,22 +9,14 @@ from sqlalchemy import Connection
 from common.config import Config
 from common.decision.calibration import read_calibration
 from common.domain.lineage import Version
-from common.domain.policy import Policy
 from common.errors import PaspError
 from common.models.checksums import verify
 from common.store.model_files import ModelFiles, serving_checksums
-from common.store.policies import current_policy
-from common.store.runs import lineage_by_id
+from common.store.policies import policy_for
 from common.store.word_lists import load_lists
 from services.defender.release import FORMAT, RELEASE_FILE, Release
 
 _MODEL_PREFIX = "model-"
-
-
-def policy_for(db: Connection, version: Version) -> Policy:
-    """The policy in force, unless it lacks a category that this version gives."""
-    lineage, policy = lineage_by_id(db, version.lineage_id), current_policy(db)
-    return policy if policy and set(lineage.labels) <= set(policy.labels) else lineage.policy
 
 
 def write_release(db: Connection, config: Config, version: Version, target: Path) -> Release:
@@ -50,12 +42,15 @@ def stage_release(db: Connection, config: Config, version: Version, target: Path
     return Release(FORMAT, version.name, model.name, checksums, thresholds, policy, load_lists(db))
 
 
-def commit_release(release: Release, target: Path) -> None:
-    """Replacing the release file is the one step that changes what `target` serves."""
+def commit_release(release: Release, target: Path, spare: str | None = None) -> None:
+    """Replacing the release file is the one step that changes what `target` serves.
+
+    Other models are deleted, but for the folder named `spare`.
+    """
     partial = target / f".{RELEASE_FILE}.partial"
     partial.write_bytes(msgspec.json.format(msgspec.json.encode(release)))
     partial.replace(target / RELEASE_FILE)
     digits = len(release.folder.removeprefix(_MODEL_PREFIX))
     for model in target.glob(_MODEL_PREFIX + "[0-9a-f]" * digits):
-        if model.name != release.folder:
+        if model.name not in (release.folder, spare):
             shutil.rmtree(model)

@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from common import liveness, metrics
 from common.decision.moderator import Moderator
 from common.domain.verdict import Item, Verdict
 from common.errors import ModelAway, describe
@@ -19,9 +22,11 @@ log = logging.getLogger(__name__)
 BATCH_CHARS = 4096
 # What an item costs beside its characters.
 ITEM_CHARS = 16
+# With the queue fuller than this, work that can be done without gives way.
+STRAINED_SHARE = 0.125
 
 
-def _cost(item: Item) -> int:
+def cost_of(item: Item) -> int:
     return len(item.text) + len(item.context) + ITEM_CHARS
 
 
@@ -39,15 +44,30 @@ _Share = tuple[_Request, Sequence[Item]]
 
 
 class Batcher:
-    """Setting `moderator`, from any thread, swaps versions for the requests that follow."""
-
     def __init__(self, config: ApiConfig, moderator: Moderator | None = None) -> None:
-        self.moderator = moderator
+        self.moderator: Moderator | None = None
+        self.answered_at = -math.inf
         self._config = config
         self._queue: deque[_Request] = deque()
         self._requests = self._chars = 0
         self._thread = ThreadPoolExecutor(1, "model")
         self._working: asyncio.Task[None] | None = None
+        self.serve(moderator)
+
+    def serve(self, moderator: Moderator | None) -> None:
+        """From any thread, swaps versions for the requests that follow."""
+        if moderator and moderator is not self.moderator:
+            self.moderator = moderator
+            log.info("Serving %s under %s", moderator.model_name, moderator.policy_name)
+            metrics.note_serving(moderator.model_name, moderator.policy_name)
+            liveness.beat()
+
+    @property
+    def strained(self) -> bool:
+        return (
+            self._requests > STRAINED_SHARE * self._config.max_queued_requests
+            or self._chars > STRAINED_SHARE * self._config.max_queued_chars
+        )
 
     def loaded(self) -> Moderator:
         if self.moderator is None:
@@ -55,7 +75,7 @@ class Batcher:
         return self.moderator
 
     async def moderate(self, items: Sequence[Item], moderator: Moderator) -> list[Verdict]:
-        chars = sum(map(_cost, items))
+        chars = sum(map(cost_of, items))
         if not items:
             return []
         # Small requests are bounded by their number, so that large ones cannot crowd them out.
@@ -96,7 +116,7 @@ class Batcher:
             request = self._queue.popleft()
             first = last = len(request.verdicts)
             while last < len(request.items) and chars < BATCH_CHARS:
-                chars += _cost(request.items[last])
+                chars += cost_of(request.items[last])
                 last += 1
             batch.append((request, request.items[first:last]))
         return batch
@@ -104,7 +124,8 @@ class Batcher:
     async def _run(self, batch: list[_Share]) -> None:
         items = [item for _, share in batch for item in share]
         loop, moderator = asyncio.get_running_loop(), batch[0][0].moderator
-        verdicts = iter(await loop.run_in_executor(self._thread, moderator.moderate, items))
+        verdicts = iter(await loop.run_in_executor(self._thread, _judge, moderator, items))
+        self.answered_at = time.monotonic()
         for request, share in batch:
             request.verdicts += [next(verdicts) for _ in share]
             if request.done.cancelled():
@@ -113,6 +134,11 @@ class Batcher:
                 request.done.set_result(request.verdicts)
             else:
                 self._queue.append(request)
+
+
+def _judge(moderator: Moderator, items: Sequence[Item]) -> list[Verdict]:
+    with liveness.working():
+        return moderator.moderate(items)
 
 
 def _fail(batch: list[_Share], error: Exception) -> None:

@@ -14,7 +14,9 @@ from common.decision.moderator import Moderator
 from common.errors import PaspError
 from services.defender.api.app import create_app
 from services.defender.api.batching import Batcher
+from services.defender.api.feedback import FeedbackDesk
 from services.defender.api.following import following
+from services.defender.api.traffic import LiveTraffic
 from services.defender.release import warmed
 
 log = logging.getLogger(__name__)
@@ -48,23 +50,36 @@ def bind(config: Config, host: str, port: int) -> socket.socket:
 
 
 def serve_release(config: Config, listener: socket.socket, moderator: Moderator) -> None:
+    if config.review.keep_texts:
+        log.warning("review.keep_texts has no effect: an export is served without a database.")
     _serve(config, listener, Batcher(config.api, warmed(moderator)))
 
 
 def serve_champion(config: Config, listener: socket.socket, engine: Engine | None) -> None:
     batcher = Batcher(config.api)
+    traffic = LiveTraffic(config, batcher, engine) if engine else None
     with following(config, batcher, engine):
-        _serve(config, listener, batcher)
+        _serve(config, listener, batcher, traffic, FeedbackDesk(config, engine))
 
 
-def _serve(config: Config, listener: socket.socket, batcher: Batcher) -> None:
-    app = create_app(batcher, api_keys(config), config.api.max_body_bytes)
+def _serve(
+    config: Config,
+    listener: socket.socket,
+    batcher: Batcher,
+    traffic: LiveTraffic | None = None,
+    desk: FeedbackDesk | None = None,
+) -> None:
+    app = create_app(batcher, api_keys(config), config.api.max_body_bytes, traffic, desk)
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.freeze()  # a full collection over torch's objects would stall every request
     listener.listen()  # before the notice, on which a script may act at once
     host, port = listener.getsockname()[:2]
     log.info("Listening on http://%s:%d (API reference at /docs)", host, port)
     settings = uvicorn.Config(
-        app, access_log=False, log_level="warning", timeout_keep_alive=KEEP_ALIVE_SECONDS
+        app,
+        access_log=False,
+        log_config=None,
+        log_level="warning",
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
     )
     uvicorn.Server(settings).run([listener])

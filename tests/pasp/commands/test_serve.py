@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx2
 import openai
 import pytest
+import sqlalchemy as sa
 from typer.testing import CliRunner
 
 from benchmarks.moderating.programs import serving
@@ -16,6 +17,7 @@ from benchmarks.moderating.swaps import promote, swap_under_load
 from common.config import load_config
 from common.models.protocols import MODEL_FILE
 from common.readers.policy_file import default_policy
+from common.store.database import NewerSchema
 from common.store.model_files import ModelFiles
 from common.store.word_lists import add_phrases
 from pasp.cli import app
@@ -67,6 +69,14 @@ def test_it_outlives_a_corrupt_version_and_its_servers_and_restarts_without_them
             assert not wait_until(lambda: verdict_from(port) != expected, 0.5)
     with serving() as port:
         assert verdict_from(port) == expected and expected["model"] == good.name
+
+
+def test_a_database_of_a_newer_pasp_is_refused(engine, configured, monkeypatch):
+    monkeypatch.setattr("common.watching.logs.log_as_service", lambda *_: None)
+    with engine.begin() as db:
+        db.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(NewerSchema):
+        CliRunner().invoke(app, ["serve", "--port", "0"], catch_exceptions=False)
 
 
 def test_an_export_serves_by_itself_and_keeps_to_its_spec(champion, insult, tmp_path, monkeypatch):

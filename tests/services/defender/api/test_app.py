@@ -8,10 +8,12 @@ from fastapi.testclient import TestClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from openai.types import ModerationCreateResponse
+from prometheus_client import REGISTRY
 
 from common.domain.example import MAX_CONTEXT_CHARS, MAX_TEXT_CHARS
 from common.domain.policy import OPENAI_CATEGORIES
 from common.settings.api import ApiConfig
+from services.defender.api import readiness
 from services.defender.api.app import create_app
 from services.defender.api.batching import Batcher
 from services.defender.api.shapes import MAX_ITEMS, ModerateReply
@@ -188,3 +190,52 @@ def test_a_failed_or_missing_model_is_503_and_the_text_stays_out_of_the_log(clie
     assert "The model failed" in caplog.text and "故障" not in caplog.text
     empty = client_of(None)
     assert refusal(ask(empty, route, "你好")) == refusal(empty.get("/healthz")) == (503, "no_model")
+
+
+def test_requests_and_verdicts_are_counted_under_fixed_labels():
+    series = [
+        ("pasp_api_requests_total", {"route": ROUTES[0], "status": "200"}),
+        ("pasp_api_requests_total", {"route": ROUTES[1], "status": "401"}),
+        ("pasp_api_requests_total", {"route": "/v1/feedback/{id}", "status": "409"}),
+        ("pasp_api_requests_total", {"route": "other", "status": "404"}),
+        ("pasp_api_request_seconds_count", {"route": ROUTES[0]}),
+        ("pasp_api_verdicts_total", {"action": "block", "label": "insults"}),
+    ]
+
+    def counts():
+        return [REGISTRY.get_sample_value(*one) or 0 for one in series]
+
+    before, key = counts(), {"Authorization": "Bearer one"}
+    with client_of(keyword_moderator(name="v7"), ["one"]) as client:
+        ask(client, ROUTES[0], "蠢货", "你好", "真是蠢货", headers=key)
+        ask(client, ROUTES[1], "蠢货")
+        client.get("/v1/feedback/12", headers=key)
+        client.get("/a-users-text")
+    assert [now - then for now, then in zip(counts(), before, strict=True)] == [1, 1, 1, 1, 1, 2]
+    assert REGISTRY.get_sample_value("pasp_api_serving", {"model": "v7", "policy": POLICY.version})
+
+
+def test_it_is_ready_only_while_the_model_answers(monkeypatch):
+    monkeypatch.setattr(readiness, "RECENT_SECONDS", 0)
+    thawed = threading.Event()
+
+    class Moody(KeywordDefender):
+        mood = "sound"
+
+        def read(self, texts):
+            assert self.mood != "frozen" or thawed.wait(30)
+            return super().read(["故障"] if self.mood == "broken" else texts)
+
+    defender = Moody()
+    with client_of(keyword_moderator(defender=defender), ["one"]) as client:
+        assert client.get("/readyz").json() == client.get("/healthz").json()
+        defender.mood = "broken"
+        assert refusal(client.get("/readyz")) == (503, "model_failure")
+        defender.mood = "frozen"
+        with monkeypatch.context() as impatient:
+            impatient.setattr(readiness, "PROBE_SECONDS", 0.01)
+            assert refusal(client.get("/readyz")) == (503, "model_stalled")
+        assert client.get("/healthz").status_code == 200
+        thawed.set()
+        assert client.get("/readyz").status_code == 200
+    assert refusal(client_of(None).get("/readyz")) == (503, "no_model")
