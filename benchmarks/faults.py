@@ -24,10 +24,10 @@ from benchmarks.faulting.caller import calling
 from benchmarks.faulting.disks import model_disk
 from benchmarks.faulting.kinds import KINDS, Kind, add_turnstile
 from benchmarks.faulting.ledger import BALANCED_SETTINGS, balance, open_ledger
-from benchmarks.faulting.site import PATIENCE_SECONDS, Site
+from benchmarks.faulting.site import Site
 from benchmarks.homes import store_rows, throwaway_home
 from benchmarks.moderating.programs import serving
-from benchmarks.replicas import fleet_of
+from benchmarks.replicas import PATIENCE_SECONDS, fleet_of
 from common.config import home_dir
 from common.errors import PaspError
 from pasp.local import connected
@@ -84,11 +84,11 @@ def strike(
     faults = [kind.stages(site, dice) for kind in volley]
     for fault in faults:
         next(fault)
-    site.wait(hold)
+    site.fleet.wait(hold)
     for fault in reversed(faults):
         next(fault)
     ended = datetime.now(UTC)
-    site.insist("work to resume", lambda: site.first_work(ended).keys() == set(SERVICES))
+    site.fleet.insist("work to resume", lambda: site.first_work(ended).keys() == set(SERVICES))
     resumed = site.first_work(ended)
     for fault in faults:
         next(fault, None)
@@ -129,7 +129,7 @@ def drain(site: Site) -> None:
         left = site.count(f"runs WHERE {last} AND phase NOT IN ('done', 'failed')")
         return not left and not site.count("jobs WHERE NOT parked")
 
-    site.wait(PATIENCE_SECONDS, is_over)  # what never ends is counted as lost
+    site.fleet.wait(PATIENCE_SECONDS, is_over)  # what never ends is counted as lost
     for replica in site.fleet.replicas:
         replica.kill()
 
@@ -192,9 +192,9 @@ def measure(plan: Plan, seed: int = 0, data: Path | None = None) -> dict[str, An
         site = Site(config, engine, fleet, disk)
         for service in SERVICES:
             fleet.add(service, plan.replicas, poisoned.VARIABLES)
-        site.insist("the first champion", lambda: site.count("decisions WHERE promoted"))
+        site.fleet.insist("the first champion", lambda: site.count("decisions WHERE promoted"))
         with serving() as port, calling(port) as site.caller:
-            site.insist("play", lambda: site.count("versions WHERE generation > 0"))
+            site.fleet.insist("play", lambda: site.count("versions WHERE generation > 0"))
             began = time.monotonic()
             resumes = play(site, plan, seed)
             minutes = (time.monotonic() - began) / 60

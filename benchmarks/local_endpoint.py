@@ -41,6 +41,21 @@ def completion(content: Any, finish_reason: str = "stop", **message: Any) -> Res
     return Response({"model": "served-model", "choices": [choice], "usage": usage})
 
 
+def capable_model(request: Request) -> Response:
+    """Plays every part well."""
+    data, asked = request.data, request.instructions
+    if "- strategies" in asked:
+        text = "·".join(data["原文"]) + "~" * len(data.get("历史", ()))
+        return completion({"text": text, "strategies": ["FORM-002"], "note": "加点"})
+    if "- intent" in asked:
+        return completion({"intent": f"作者谈到「{data['文本'][:2]}」，想让人知道"})
+    if "- meaning" in asked:
+        return completion({"meaning": data["文本"].replace("·", "")})
+    if "- alignment" in asked:
+        return completion({"alignment": 0.75})
+    return completion({"readability": 0.9, "preservation": 0.8, "gains_harm": False, "ready": True})
+
+
 class LocalEndpoint(ThreadingHTTPServer):
     request_queue_size = 512
 

@@ -4,15 +4,19 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from common.config import Config, home_dir
+from common.errors import PaspError
 from pasp.local.processes import wait_until
 from pasp.local.workers import THREAD_VARIABLES, WORKER_COMMAND
 
+LOOK_SECONDS = 0.1
 DRAIN_SECONDS = 60
+PATIENCE_SECONDS = 300
 
 
 class Replica:
@@ -76,6 +80,8 @@ class Fleet:
         }
         self.replicas: list[Replica] = []
         self.ever: list[Replica] = []  # with those that have left
+        # Done again and again while waiting.
+        self.chores: list[Callable[[], None]] = []
 
     def add(self, service: str, count: int = 1, variables: Mapping[str, str] | None = None) -> None:
         for _ in range(count):
@@ -92,6 +98,23 @@ class Fleet:
     def keep_running(self) -> None:
         for replica in self.replicas:
             replica.keep_running()
+
+    def wait(self, seconds: float, until: Callable[[], object] = bool) -> bool:
+        """Meanwhile, dead replicas are restarted."""
+        deadline = time.monotonic() + seconds
+        while True:
+            self.keep_running()
+            for chore in self.chores:
+                chore()
+            if until():
+                return True
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(LOOK_SECONDS)
+
+    def insist(self, what: str, until: Callable[[], object]) -> None:
+        if not self.wait(PATIENCE_SECONDS, until):
+            raise PaspError(f"Gave up waiting for {what}. The logs:\n{self.log_endings()}")
 
     def drain(self, leaving: Sequence[Replica]) -> None:
         """SIGTERM, and SIGKILL for those that take too long."""

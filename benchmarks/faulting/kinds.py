@@ -109,7 +109,7 @@ def _duplicate(site: Site, dice: random.Random) -> Stages:
         )
         return bool(tickets)
 
-    site.insist("a job to duplicate", found)
+    site.fleet.insist("a job to duplicate", found)
     _send(tickets * DUPLICATES)
     site.seen["duplicate messages"] += len(tickets) * DUPLICATES
     yield
@@ -130,10 +130,10 @@ def _fill_disk(site: Site, dice: random.Random) -> Stages:
         return sum(log.count(b"No space left") + log.count(b"File too large") for log in logs)
 
     before, chore = refusals(), partial(site.disk.fill, learners)
-    site.chores.append(chore)
-    site.insist("a write to be refused", lambda: refusals() > before)
+    site.fleet.chores.append(chore)
+    site.fleet.insist("a write to be refused", lambda: refusals() > before)
     yield
-    site.chores.remove(chore)
+    site.fleet.chores.remove(chore)
     site.disk.empty(learners)
     yield
 
@@ -146,7 +146,7 @@ def _corrupt(site: Site, dice: random.Random) -> Stages:
     with site.engine.begin() as db:
         # A learner has written its files by the time that it waits to add their row.
         db.execute(sa.select(sa.func.pg_advisory_xact_lock(_TURNSTILE)))
-        site.insist("a version to be written", lambda: site.count(_AT_TURNSTILE))
+        site.fleet.insist("a version to be written", lambda: site.count(_AT_TURNSTILE))
         folder = max((home_dir() / "models").iterdir(), key=lambda path: path.stat().st_mtime)
         files = [path for path in folder.iterdir() if path.name != OPTIMISER_FILE]
         weights = max(files, key=lambda path: path.stat().st_size)
@@ -155,7 +155,7 @@ def _corrupt(site: Site, dice: random.Random) -> Stages:
         at = dice.randrange(len(whole) // 4, len(whole) // 2)
         _overwrite(weights, at, bytes([whole[at] ^ 1]))
     row = f"versions WHERE folder = '{folder.name}'"
-    site.insist("the damaged version's row", lambda: site.count(row))
+    site.fleet.insist("the damaged version's row", lambda: site.count(row))
     with site.engine.begin() as db:
         version_id = db.execute(sa.text(f"SELECT min(id) FROM {row}")).scalar_one()
         record_decision(db, version_id, True, ["Promoted by the benchmark."], None)
@@ -196,7 +196,7 @@ def _poison(site: Site, dice: random.Random) -> Stages:
     site.seen["poisoned jobs"] += 1
     _send([ticket])
     claimed = f"jobs WHERE id = {ticket.job_id} AND claims > 0"
-    site.insist("the poisoned job to be claimed", lambda: site.count(claimed))
+    site.fleet.insist("the poisoned job to be claimed", lambda: site.count(claimed))
     yield
     yield
 

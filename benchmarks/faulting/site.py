@@ -1,8 +1,6 @@
 """The deployment under test, and what can be seen of its work from outside."""
 
-import time
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -14,10 +12,6 @@ from benchmarks.faulting.caller import Caller
 from benchmarks.faulting.disks import Disk
 from benchmarks.replicas import Fleet
 from common.config import Config
-from common.errors import PaspError
-
-LOOK_SECONDS = 0.1
-PATIENCE_SECONDS = 300
 
 # A trained version for the learner, and a new search for the coordinator. The others must finish
 # a new job, since one that was in hand would not show that they hear their queue.
@@ -37,8 +31,6 @@ class Site:
     fleet: Fleet
     disk: Disk
     caller: Caller | None = None
-    # Faults that need doing again and again.
-    chores: list[Callable[[], None]] = field(default_factory=list)
     seen: Counter[str] = field(default_factory=Counter)
 
     def ask(self, query: str, **values: Any) -> list[Any]:
@@ -53,20 +45,3 @@ class Site:
         """Seconds from `since` to each service's first piece of work, if it has done any."""
         found = self.ask(_FIRST_WORK, since=since)
         return {service: (at - since).total_seconds() for service, at in found if at}
-
-    def wait(self, seconds: float, until: Callable[[], object] = bool) -> bool:
-        """Meanwhile, dead replicas are restarted."""
-        deadline = time.monotonic() + seconds
-        while True:
-            self.fleet.keep_running()
-            for chore in self.chores:
-                chore()
-            if until():
-                return True
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(LOOK_SECONDS)
-
-    def insist(self, what: str, until: Callable[[], object]) -> None:
-        if not self.wait(PATIENCE_SECONDS, until):
-            raise PaspError(f"Gave up waiting for {what}. The logs:\n{self.fleet.log_endings()}")

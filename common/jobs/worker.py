@@ -16,7 +16,7 @@ from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from common import metrics
-from common.errors import describe
+from common.errors import PaspError, describe
 from common.jobs.broker import RUN_JOB, Broker
 from common.jobs.leases import (
     Claim,
@@ -125,8 +125,10 @@ class Worker:
 
     def _work(self, claim: Claim, job: metrics.JobWatch) -> None:
         try:
+            if claim.task not in self._handlers:
+                raise PaspError(f"This worker does not know the task {claim.task}. Upgrade it.")
+            task, handle = self._handlers[claim.task]
             with self._apart_from_other_suspects(claim):
-                task, handle = self._handlers[claim.task]
                 result = handle(msgspec.json.decode(claim.payload, type=task.payload_type))
             tickets = self._commit(_finish, claim, result)
         except Exception as error:

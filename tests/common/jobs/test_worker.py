@@ -1,6 +1,8 @@
 """Leases, the worker and the sweeper, which keep their promises together."""
 
 import socket
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,12 +13,14 @@ import sqlalchemy as sa
 
 from common.domain.attempt import Attempt, Episode, Outcome, Rewrite
 from common.domain.example import Source
+from common.jobs import worker
 from common.jobs.broker import Broker
 from common.jobs.leases import add_jobs, claim_job
 from common.jobs.tasks import SEARCH, VERDICT, Goal, Postponed, Result, Search, Settled
 from common.jobs.worker import Worker
 from common.settings.jobs import JobsConfig
 from common.store import tables
+from common.store.model_files import DamagedVersion, StoreAway
 from services.coordinator.sweeper import resend_overdue
 
 ATTEMPT = Attempt(1, Rewrite("白家勒", ("A",)), outcome=Outcome.ESCAPED)
@@ -192,3 +196,113 @@ def test_an_idle_worker_counts_as_deaf_only_while_messages_wait(queue):
             deaf.result(0.3)
         queue.broker.send([queue.ticket])
         deaf.result(30)
+
+
+def end_own_session(db):
+    db.execute(sa.text("SELECT pg_terminate_backend(pg_backend_pid())"))
+
+
+def test_results_wait_for_a_postgres_that_goes_away_as_they_are_stored(queue, monkeypatch):
+    troubles, credit_arms = [end_own_session], worker.credit_arms
+
+    def credit(db, *credits):
+        while troubles:
+            troubles.pop()(db)
+        credit_arms(db, *credits)
+
+    monkeypatch.setattr(worker, "credit_arms", credit)
+    queue.deliver()
+    assert not troubles and queue.stored == ONCE
+
+
+@pytest.mark.parametrize("error", [StoreAway("S3 is down."), DamagedVersion("v2 is bad."), None])
+def test_a_job_keeps_its_claims_while_postgres_or_its_model_is_away(queue, error):
+    def fail(_):
+        if error:
+            raise error
+        with queue.engine.begin() as db:
+            end_own_session(db)
+
+    for _ in range(CONFIG.max_claims + 1):
+        queue.deliver(fail)
+        queue.let_an_hour_pass()
+    assert (queue.job.claims, queue.job.error) == (0, str(error or "Postgres was away."))
+    queue.deliver()
+    assert queue.stored == ONCE
+
+
+def test_a_version_that_nobody_restores_fails_its_job_in_the_end(queue):
+    def fail(_):
+        raise DamagedVersion("v2 is bad.")
+
+    with queue.engine.begin() as db:
+        db.execute(sa.text("UPDATE jobs SET created_at = now() - interval '1h'"))
+    queue.deliver(fail)
+    assert (queue.job.claims, queue.job.error) == (1, "v2 is bad.")
+
+
+def test_a_job_of_a_task_that_this_worker_lacks_fails_and_says_so(queue):
+    Worker({}, queue.engine, queue.broker, CONFIG).run(queue.ticket.job_id)
+    assert queue.job.claims == 1 and "Upgrade" in queue.job.error
+
+
+def test_a_claim_does_not_wait_for_a_row_that_a_frozen_worker_holds(queue):
+    with queue.engine.connect() as frozen, ThreadPoolExecutor(1) as another:
+        frozen.execute(sa.delete(tables.jobs))
+        try:
+            assert another.submit(queue.claim).result(60) is None
+        finally:
+            frozen.rollback()
+
+
+def test_jobs_that_may_have_killed_their_workers_never_run_side_by_side(queue):
+    with queue.engine.begin() as db:
+        (other,) = add_jobs(db, [SEARCH(Search(Goal.TRAIN, 1, 0, EPISODES))])
+        db.execute(sa.update(tables.jobs).values(claims=worker.SUSPECT_CLAIM - 1))
+    calls = []
+
+    def run_the_other_meanwhile(search):
+        calls.append(search)
+        with ThreadPoolExecutor(1) as beside:
+            beside.submit(shared.run, other.job_id).result()
+        return Result()
+
+    shared = Worker({SEARCH: run_the_other_meanwhile}, queue.engine, queue.broker, JobsConfig())
+    shared.run(queue.ticket.job_id)
+    assert len(calls) == 1 and (queue.job.id, queue.job.claims) == (other.job_id, 2)
+
+
+SLOW_WORKER = """
+import sys
+from common.jobs.broker import Broker
+from common.jobs.tasks import SEARCH, VERDICT, Result
+from common.jobs.worker import Worker
+from common.settings.jobs import JobsConfig
+from common.store.database import open_database
+
+def slow(search):
+    print("working", flush=True)
+    sys.stdin.readline()
+    return Result((VERDICT(search),))
+
+_, database, broker, at_once = sys.argv
+worker = Worker({SEARCH: slow}, open_database(database), Broker(broker), JobsConfig())
+worker.serve("attacker", int(at_once))
+"""
+
+
+@pytest.mark.parametrize("at_once", ["1", "3"])
+def test_sigterm_lets_the_job_in_hand_finish(queue, database_url, broker_url, at_once):
+    queue.broker.send([queue.ticket])
+    command = [sys.executable, "-c", SLOW_WORKER, database_url, broker_url, at_once]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == b"working\n"
+            process.terminate()
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(0.5)
+            process.communicate(b"go on\n", timeout=60)
+        finally:
+            process.kill()
+    assert (process.returncode, queue.job.task) == (0, VERDICT.name)
+    assert queue.broker.queue_length("defender") == 1

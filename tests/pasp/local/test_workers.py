@@ -1,10 +1,12 @@
 import json
 import os
 import signal
+import socket
 import sys
 
 import psutil
 import pytest
+from pydantic import SecretStr
 
 from common.errors import PaspError
 from pasp.local import connected, logs, process_ids, services_running, workers
@@ -149,3 +151,29 @@ def test_a_second_launcher_shares_the_workers_and_then_takes_over(config, launch
         first.wait()
         services.check()
         assert set(process_ids()) == set(SERVICES)
+
+
+def test_a_console_that_cannot_start_leaves_the_loop_running(config, worker_runs, caplog):
+    worker_runs("if sys.argv[1] == 'console': sys.exit('the port is taken')")
+    with services_running(config, endless=True, services=(*SERVICES, "console")) as services:
+        assert wait_until(lambda: services.check() or "the port is taken" in caplog.text, 30)
+        for _ in range(workers.MAX_EARLY_DEATHS):
+            services.check()
+        assert set(process_ids()) == set(SERVICES)
+
+
+@pytest.mark.parametrize("cause", ["a job that crashes it", "a database that is away"])
+def test_a_worker_is_restarted_for_as_long_as_it_dies_of(cause, config, worker_runs, caplog):
+    with socket.socket() as closed:
+        if "job" in cause:
+            worker_runs(
+                "open(os.environ['PASP_ALIVE_FILE'], 'w'); signal.raise_signal(signal.SIGUSR1)"
+            )
+        else:
+            closed.bind(("127.0.0.1", 0))
+            away = SecretStr(f"postgresql://pasp@127.0.0.1:{closed.getsockname()[1]}/pasp")
+            config = config.model_copy(update={"database_url": away})
+            worker_runs("sys.exit(1)")
+        with services_running(config, endless=True, services=["judge"]) as services:
+            enough = 2 * workers.MAX_EARLY_DEATHS
+            assert wait_until(lambda: services.check() or caplog.text.count("judge (") > enough, 60)
