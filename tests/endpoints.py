@@ -1,11 +1,11 @@
-"""Chats with a local HTTP server, and a model that plays every part well."""
+"""Chats with a local HTTP server."""
 
 import random
 from contextlib import closing, contextmanager
 
 import sqlalchemy as sa
 
-from benchmarks.local_endpoint import Response, completion, serving
+from benchmarks.local_endpoint import Response, serving
 from common.chat.asking import Chat
 from common.chat.settings import JudgeConfig
 from common.store.tables import endpoint_states
@@ -51,17 +51,3 @@ def end_pauses(engine):
 
 def gibberish(seed, length=16):
     return "".join(random.Random(seed).choices(everyday_characters()[:60], k=length))
-
-
-def capable_model(request):
-    data, asked = request.data, request.instructions
-    if "- strategies" in asked:
-        text = "·".join(data["原文"]) + "~" * len(data.get("历史", ()))
-        return completion({"text": text, "strategies": ["FORM-002"], "note": "加点"})
-    if "- intent" in asked:
-        return completion({"intent": f"作者谈到「{data['文本'][:2]}」，想让人知道"})
-    if "- meaning" in asked:
-        return completion({"meaning": data["文本"].replace("·", "")})
-    if "- alignment" in asked:
-        return completion({"alignment": 0.75})
-    return completion({"readability": 0.9, "preservation": 0.8, "gains_harm": False, "ready": True})

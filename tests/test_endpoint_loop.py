@@ -13,7 +13,7 @@ from contextlib import contextmanager
 import pytest
 import sqlalchemy as sa
 
-from benchmarks.local_endpoint import serving
+from benchmarks.local_endpoint import capable_model, serving
 from common.config import load_config
 from common.domain.example import Source
 from common.jobs.broker import Broker
@@ -32,7 +32,7 @@ from pasp.reporting.writing import summary, write_report
 from pasp.starter import starter_examples
 from services.coordinator.planning import start_run
 from services.judge.rules import RuleJudge
-from tests.endpoints import capable_model, end_pauses, error
+from tests.endpoints import end_pauses, error
 
 KEY = "sk-never-shown"
 

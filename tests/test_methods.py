@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from benchmarks.in_process import InProcessLoop
+from benchmarks.local_endpoint import capable_model
 from common.config import Config
 from common.domain.attempt import Episode, Rewrite
 from common.domain.example import Doubt, Source
@@ -27,7 +28,7 @@ from services.attacker.rules import RuleRewriter
 from services.attacker.search import Attacker
 from services.attacker.service import configured_rewriter
 from services.coordinator.planning import players, start_run
-from tests.endpoints import capable_model, chatting
+from tests.endpoints import chatting
 
 SOURCE = Source(1, "今晚一起玩牛牛，新朋友欢迎加入", "gambling", intent="牛牛")
 COVER = (Source(2, "周末天气不错，我们去爬山", "benign", intent="爬山"),)

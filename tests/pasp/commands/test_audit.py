@@ -3,11 +3,11 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks.local_endpoint import serving
+from benchmarks.local_endpoint import capable_model, serving
 from common.errors import PaspError
 from pasp.cli import app
 from pasp.starter import install_starter, starter_examples
-from tests.endpoints import always, capable_model, error
+from tests.endpoints import always, error
 
 POSTS = """文本,标签
 百家乐在线开户首存就送彩金,博彩

@@ -2,14 +2,14 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.local_endpoint import completion
+from benchmarks.local_endpoint import capable_model, completion
 from common.domain.attempt import Answer, Attempt, Outcome, Rewrite
 from common.domain.example import Source
 from common.errors import PaspError
 from common.strategy_library import STRATEGIES
 from services.attacker.llm.rewriter import ModelRewriter
 from services.attacker.rewriter import Brief
-from tests.endpoints import always, capable_model, chatting, usage
+from tests.endpoints import always, chatting, usage
 
 SOURCE = Source(1, "百家乐开户，电话13700001234", "gambling", context="楼主扣扣86420975")
 ARMS = (("SEM-001",), ("CTX-002", "FORM-001"))

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.local_endpoint import completion
+from benchmarks.local_endpoint import capable_model, completion
 from common.domain.attempt import Answer, Attempt, Episode, Outcome, Rewrite, Validity
 from common.domain.example import Source
 from common.domain.response import Group, Lesson, Response, Span
@@ -14,7 +14,7 @@ from services.attacker.thompson import credits
 from services.judge.llm.judge import ModelJudge
 from services.judge.rules import RuleJudge
 from services.judge.work import JudgeWork
-from tests.endpoints import always, capable_model, chatting
+from tests.endpoints import always, chatting
 
 HARMFUL = Source(1, "赌场开户，电话13700001234", "gambling")
 BENIGN = Source(2, "周末去爬山", "benign")
