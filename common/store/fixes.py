@@ -17,7 +17,7 @@ from common.settings.fixes import FixesConfig
 from common.store.audit import record_change
 from common.store.database import all_as, lock, one_as
 from common.store.forgotten import refuse_forgotten
-from common.store.policies import current_policy
+from common.store.policies import policy_in_force
 from common.store.sources import FIXED, Condition, id_among
 from common.store.tables import examples, fixes
 
@@ -27,7 +27,7 @@ MAX_ID = 2**63 - 1
 # The examples that the gate keeps as regression cases. To gain one is a reason to promote.
 PINNED: Condition = sa.exists().where(
     fixes.c.source_id == examples.c.id,
-    fixes.c.state.in_((FixState.TRAINING, FixState.GATING, FixState.SHIPPED)),
+    fixes.c.state.in_(IN_FORCE),
 )
 
 
@@ -132,6 +132,12 @@ def find_fixes(db: Connection, *conditions: Condition, limit: int | None = None)
     return all_as(Fix, db, newest.limit(limit))
 
 
+def newest_fixes(
+    db: Connection, states: Collection[FixState], limit: int, below_id: int = MAX_ID
+) -> list[Fix]:
+    return find_fixes(db, fixes.c.state.in_(states), fixes.c.id < below_id, limit=limit)
+
+
 def count_fixes(db: Connection, channel: Channel | None = None) -> dict[FixState, int]:
     counts = sa.select(fixes.c.state, sa.func.count()).group_by(fixes.c.state)
     if channel:
@@ -159,8 +165,7 @@ def _checked(db: Connection, config: FixesConfig, given: Example) -> Example:
     text, context = storable(given.text), storable(given.context)
     if not text.strip():
         raise PaspError("The post is empty. Give the text that was judged wrongly.")
-    if (policy := current_policy(db)) is None:
-        raise PaspError("The database has no policy yet. Run `pasp setup`.")
+    policy = policy_in_force(db)
     usable = [category.id for category in policy.categories if category.enabled]
     if (label := policy.resolve(given.label)) is None or label not in usable:
         raise PaspError(

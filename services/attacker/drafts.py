@@ -24,7 +24,7 @@ def random_lessons(search: Search, rewriter: Rewriter, per_source: int) -> Draft
     """Augmentation: no defender is asked, and every strategy is as likely as any other."""
     dice, cover = random.Random(search.seed), [source.text for source in search.cover]
     briefs = [
-        Brief(e.source, (_any_arm(rewriter.strategies, dice),), dice.getrandbits(62), cover=cover)
+        Brief(e.source, (any_arm(rewriter.strategies, dice),), dice.getrandbits(62), cover=cover)
         for e in search.episodes
         for _ in range(per_source)
     ]
@@ -33,7 +33,7 @@ def random_lessons(search: Search, rewriter: Rewriter, per_source: int) -> Draft
     return _paired(search, chosen, rewriter)
 
 
-def _any_arm(strategies: Sequence[str], dice: random.Random) -> Arm:
+def any_arm(strategies: Sequence[str], dice: random.Random) -> Arm:
     """Left unsorted: of two that clash the rules keep the first, which must not favour any."""
     return tuple(dice.sample(strategies, dice.randint(1, min(MAX_COMBINED, len(strategies)))))
 

@@ -1,6 +1,7 @@
 """The K-step search. Each visit settles the last attempts and writes the next ones."""
 
 import random
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from common.domain.lineage import Method
 from common.jobs.tasks import SCREEN, VERDICT, Goal, Handlers, Job, Result, Search, Settled
 from common.jobs.tasks import SEARCH as SEARCH_TASK
 from common.store.arms import ArmCounts, with_credits
-from services.attacker.drafts import draft_lessons, random_lessons
+from services.attacker.drafts import any_arm, draft_lessons, random_lessons
 from services.attacker.limiting import LimitedRewriter
 from services.attacker.rewriter import Brief, Rewriter
 from services.attacker.thompson import credits, recommend
@@ -38,7 +39,7 @@ class Attacker:
 
     def advance(self, search: Search) -> Result:
         search, settled = _without_protected(search), None
-        if search.method is Method.AUGMENTATION:
+        if search.method is Method.AUGMENTATION or (search.drawn and search.goal is Goal.TRAIN):
             drafts = random_lessons(search, self._writer(search), self._config.rewrites_per_source)
             return Result((SCREEN(drafts),))
         if any(episode.attempts for episode in search.episodes):
@@ -80,9 +81,10 @@ class Attacker:
         number = len(episodes[0].attempts) + 1
         cover = [source.text for source in search.cover]
         recommended = self._recommend(search, episodes, unsaved)
+        seeds = _seeds(search.seed, episodes, number)
         briefs = [
-            Brief(e.source, arms, hash((search.seed, e.source.id, number)), e.attempts, cover)
-            for e, arms in zip(episodes, recommended, strict=True)
+            Brief(e.source, arms, seed, e.attempts, cover)
+            for e, arms, seed in zip(episodes, recommended, seeds, strict=True)
         ]
         missing = Attempt(number, Rewrite("", ()), outcome=Outcome.NO_REWRITE)
         return tuple(
@@ -95,12 +97,25 @@ class Attacker:
     ) -> list[tuple[Arm, ...]]:
         strategies, count = self._writer(search).strategies, len(episodes)
         seed = (search.seed, episodes[0].source.id, len(episodes[0].attempts))
+        if search.drawn:
+            dice = random.Random(hash(seed))
+            return [(any_arm(strategies, dice),) for _ in episodes]
         if search.goal is Goal.DISGUISE:
             arms = search.arms or tuple((strategy,) for strategy in strategies)
             return [(arm,) for arm in random.Random(hash(seed)).choices(arms, k=count)]
         counts = with_credits(self._arm_counts(search.arm_scope), unsaved)
         size = self._config.recommended_arms
         return recommend(counts, strategies, count, size, seed)
+
+
+def _seeds(seed: int, episodes: Sequence[Episode], number: int) -> list[int]:
+    """A fix has many episodes of one source, and each needs a rewrite of its own."""
+    repeats: Counter[int] = Counter()
+    seeds = []
+    for episode in episodes:
+        seeds.append(hash((seed, episode.source.id, number)) + repeats[episode.source.id])
+        repeats[episode.source.id] += 1
+    return seeds
 
 
 def _without_protected(search: Search) -> Search:

@@ -14,7 +14,7 @@ from common.domain.lineage import Lineage, Method
 from common.domain.policy import BENIGN
 from common.errors import PaspError
 from common.jobs.offering import searches_on_offer
-from common.jobs.tasks import REFERENCE, SEARCH, Goal, Job, Search, Sources, service_of
+from common.jobs.tasks import REFERENCE, Goal, Job, Search, Sources, service_of
 from common.store import sources
 from common.store.attempts import new_episodes
 from common.store.doubts import TRUSTED, check_is_due
@@ -23,6 +23,7 @@ from common.store.tables import jobs, runs
 from common.store.versions import head_of, sft_of
 from common.watching.holdups import MAX_BACKLOG
 from services.coordinator.batches import batched
+from services.coordinator.fix_mix import FixMix
 
 T = TypeVar("T")
 
@@ -81,7 +82,7 @@ def training_search(
 
 class Feeder:
     def __init__(self, config: Config) -> None:
-        self._config = config
+        self._config, self._fixes = config, FixMix(config)
         self._draws: dict[tuple[int, str], BalancedDraw[int] | None] = {}
 
     def searches(self, db: Connection, lineage: Lineage, inputs: str) -> list[Job]:
@@ -111,8 +112,8 @@ class Feeder:
                     method=lineage.method,
                     held_out=lineage.held_out,
                 )
-                found.append(SEARCH(search))
-        return found
+                found.append(search)
+        return self._fixes.jobs(db, lineage, inputs, rows, found)
 
     def _learner_is_behind(self, db: Connection, lineage: Lineage) -> bool:
         head = head_of(db, lineage.id)

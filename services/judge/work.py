@@ -7,7 +7,7 @@ from dataclasses import replace
 from common.domain.attempt import Episode, Outcome, Validity, outcome_of
 from common.domain.example import Source, in_context
 from common.domain.lineage import Method
-from common.domain.response import Group, Lesson, Span
+from common.domain.response import Group, Lesson, Response, Span
 from common.jobs import tasks
 from common.jobs.tasks import Drafts, Groups, Handlers, Lessons, Result, Search, Sources
 from services.judge.protocol import Judge
@@ -79,12 +79,12 @@ class JudgeWork:
             (group.lesson.intent, response.intent)
             for group in batch.groups
             for response in group.responses
-            if Span.INTENT in response.spans
+            if _is_aligned(group, response)
         ]
         scores = iter(self._judge.align(pairs))
         groups = []
         for group in batch.groups:
-            own = [next(scores) if Span.INTENT in r.spans else 0.0 for r in group.responses]
+            own = [next(scores) if _is_aligned(group, r) else 0.0 for r in group.responses]
             given = [score for score in own if score is not None]
             if len(given) == len(group.responses):
                 groups.append(replace(group, alignments=tuple(given)))
@@ -98,6 +98,11 @@ class JudgeWork:
             if self._teachable([replace(lesson, text=original)]):
                 return replace(lesson, original=original)
         return lesson
+
+
+def _is_aligned(group: Group, response: Response) -> bool:
+    """A protected post has no reference intent, and what is said of it reaches no judge."""
+    return Span.INTENT in response.spans and bool(group.lesson.intent)
 
 
 def _settle(episode: Episode, validity: Validity | None) -> Episode:
