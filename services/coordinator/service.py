@@ -15,6 +15,7 @@ from common.jobs.tasks import Job
 from common.store.database import lock
 from common.store.runs import COORDINATOR_LOCK, active_run, current_pause, update_run
 from services.coordinator.feeding import Feeder, reference_jobs
+from services.coordinator.fix_rounds import advance_fixes
 from services.coordinator.phases import RunStep
 from services.coordinator.planning import inputs_stamp, start_run
 from services.coordinator.retention import retaining
@@ -40,7 +41,8 @@ class Coordinator:
             lock(db, COORDINATOR_LOCK)
             inputs = inputs_stamp(db)
             run = self._current_run(db, inputs)
-            tickets = add_jobs(db, self._advance(db, run, inputs) if run else [])
+            fixing = advance_fixes(db, self._config)
+            tickets = add_jobs(db, fixing + (self._advance(db, run, inputs) if run else []))
         self._broker.send(tickets)
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + SWEEP_SECONDS
