@@ -20,8 +20,8 @@ from common.store.tables import attempts, examples, judge_marks
 SHOWN = attempts.c.evaluation_id.is_(None)
 
 PAGE_EPISODES = 10
-# No further stretch of attempts is begun after this long.
-SEARCH_SECONDS = 0.1
+# Each stretch of attempts is cut to what the speed of the last would fit in this time.
+SEARCH_SECONDS = 0.12
 # An index on the texts would slow every write of the loop, so they are read in growing stretches.
 FIRST_STRETCH = 500
 LONGEST_STRETCH = 32_000
@@ -75,17 +75,20 @@ def search_episodes(
     older: int | None = _NEWEST if before is None else before
     ids: list[int] = []
     while older is not None:
+        began = time.monotonic()
         lowest = _lowest_of_stretch(db, filters, older, stretch)
         ids += _matching_ids(db, filters, lowest or 0, older, PAGE_EPISODES + 1 - len(ids))
         if len(ids) > PAGE_EPISODES:
             del ids[PAGE_EPISODES:]
             older = ids[-1]
             break
-        older, stretch = lowest, min(4 * stretch, LONGEST_STRETCH)
-        if time.monotonic() >= deadline:
+        older, now = lowest, time.monotonic()
+        affordable = int(stretch * (deadline - now) / (now - began))
+        if affordable < FIRST_STRETCH:
             break
-    began = sa.select(sa.func.min(attempts.c.created_at)).where(attempts.c.episode_id == older)
-    return Found(load_episodes(db, ids, filters), older, db.scalar(began) if older else None)
+        stretch = min(4 * stretch, affordable, LONGEST_STRETCH)
+    reached = sa.select(sa.func.min(attempts.c.created_at)).where(attempts.c.episode_id == older)
+    return Found(load_episodes(db, ids, filters), older, db.scalar(reached) if older else None)
 
 
 def load_episodes(
@@ -154,11 +157,8 @@ def _met(filters: Filters) -> Condition:
 
 def _contains(column: sa.ColumnElement[str], text: str) -> Condition:
     """In any letter case, which costs several times as much and so is asked only of letters."""
-    return (
-        column.contains(text, autoescape=True)
-        if text.lower() == text.upper()
-        else column.icontains(text, autoescape=True)
-    )
+    contains = column.contains if text.lower() == text.upper() else column.icontains
+    return contains(text, autoescape=True)
 
 
 def _episode(rows: list[sa.Row[Any]]) -> StoredEpisode:

@@ -15,12 +15,12 @@ from common.jobs.worker import Worker
 from common.models.lessons import teachable
 from common.models.threads import use_cores
 from common.store.model_files import ModelFiles
+from common.store.policies import policy_for
 from common.store.runs import lineage_by_id
 from common.store.versions import head_of, version_by_id
 from common.store.word_lists import load_lists
 from services.defender.backends import open_defender
 from services.defender.moderators import Ways, calibrated_ways, moderator_from
-from services.defender.releasing import policy_for
 from services.defender.seeing import seen_by
 from services.defender.version_cache import VersionCache
 from services.defender.work import DefenderWork, Loaded, patient

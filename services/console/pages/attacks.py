@@ -1,5 +1,6 @@
 """The Attacks page: training's episodes, and reviewers' marks on the judge."""
 
+import re
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from common.domain.attempt import Outcome
 from common.domain.strategies import FAMILIES, STRATEGY_IDS
-from common.store.episodes import Filters, load_episodes, search_episodes
+from common.store.episodes import PAGE_EPISODES, Filters, load_episodes, search_episodes
 from common.store.handover import reference
 from common.store.judge_marks import mark_judge, marked_agreement
 from common.strategy_library import STRATEGIES
@@ -39,6 +40,12 @@ class Search(BaseModel):
         version_id = int(self.version) if self.version else None
         return Filters(self.text.strip(), self.label, self.strategy, str(self.outcome), version_id)
 
+    def spans(self, text: str) -> list[dict[str, int]]:
+        """Where the text that was asked for stands in this one."""
+        wanted = re.escape(self.text.strip())
+        found = re.finditer(wanted, text, re.IGNORECASE) if wanted else ()
+        return [{"start": match.start(), "end": match.end()} for match in found]
+
     def url(self, before: int | None) -> str:
         given = self.model_dump(mode="json") | {"before": before}
         return "/attacks?" + urlencode({name: value for name, value in given.items() if value})
@@ -56,6 +63,7 @@ def show(visit: Viewer, search: Annotated[Search, Query()]) -> Response:
         found=found,
         families=FAMILIES,
         outcomes=list(Outcome),
+        page_episodes=PAGE_EPISODES,
         most_chars=MAX_SEARCH_CHARS,
     )
 
@@ -65,7 +73,7 @@ def show_episode(visit: Viewer, episode_id: EpisodeId) -> Response:
     with visit.engine.connect() as db:
         if not (found := load_episodes(db, [episode_id])):
             raise Refusal(404, "shell.not_found")
-    return _page(visit, "attacks/episode.html", stored=found[0])
+    return _page(visit, "attacks/episode.html", stored=found[0], search=Search())
 
 
 @router.post("/attacks/{episode_id}/{number}/mark")

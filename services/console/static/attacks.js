@@ -1,14 +1,37 @@
-// Marks the judge in place: the newest episodes would be others after a reload.
+// Marks the judge in place, and goes on with a search until its page is full.
 "use strict";
 
+async function pageOf(url, options) {
+  const response = await fetch(url, options);
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
+// Each request searches a part of the attempts. If one fails, the link is still there.
+async function searchOn(found) {
+  const older = document.getElementById("older");
+  while (older?.isConnected && found.querySelectorAll(".episode").length < found.dataset.wanted) {
+    const page = await pageOf(older.href).catch(() => null);
+    if (!page?.getElementById("found")) return;
+    showLocalTimes(page);
+    if (found.querySelector(".episode")) found.append(...page.querySelectorAll(".episode"));
+    else found.replaceChildren(...page.getElementById("found").children);
+    document.getElementById("reached").replaceWith(page.getElementById("reached"));
+    const next = page.getElementById("older");
+    if (next) older.href = next.getAttribute("href");
+    else older.remove();
+  }
+}
+
+document.querySelectorAll("#found").forEach(searchOn);
+
+// After a reload the newest episodes would be others.
 document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (!form.matches(".marking")) return;
   event.preventDefault();
   try {
     const body = new URLSearchParams(new FormData(form, event.submitter));
-    const response = await fetch(form.action, { method: "POST", body });
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    const page = await pageOf(form.action, { method: "POST", body });
     const [marked, figures] = [form.id, "agreement"].map((id) => page.getElementById(id));
     if (!marked) throw new Error("refused");
     const pressed = [...form.querySelectorAll("button")].indexOf(event.submitter);

@@ -3,7 +3,7 @@ title:
   en: Attacks
 lead:
   zh: 训练中的每一轮攻击。测试集和发布门禁所用的数据不在此显示，以免被拿去纠错和训练。
-  en: Every episode of training. Test and gate rows are never shown, so that nobody has them fixed and trained on.
+  en: The episodes of training. Test and gate rows are never shown, so that nobody has them fixed and trained on.
 all:
   zh: 全部记录
   en: All episodes
@@ -136,29 +136,26 @@ none_found:
 none_found_hint:
   zh: 所有条件须由同一次改写满足，可以试着放宽。
   en: One attempt must meet every condition. Try fewer.
-none_older:
-  zh: 更早的记录中没有符合条件的
-  en: No older episode matches
 none_so_far:
   zh: 已查找的这一段里没有符合条件的记录
   en: Nothing matches in the part that was searched
 none_so_far_hint:
-  zh: 记录很多，每次只查找一段。可以继续查找更早的记录。
-  en: There are many episodes, so they are searched a part at a time. Go on to the older ones.
+  zh: 记录很多，按从新到旧逐段查找。
+  en: There are many episodes, so they are searched a part at a time, newest first.
 from_newest:
-  zh: 已从最新记录
+  zh: 已查找：从最新记录开始，
   en: Searched from the newest episode
 from_episode:
-  zh: '已从 #{id} 之前'
+  zh: '已查找：从 #{id} 之前开始，'
   en: 'Searched from before #{id}'
 back_to:
-  zh: '查找到 #{id}'
+  zh: '到 #{id}'
   en: 'back to #{id}'
 rest_unsearched:
-  zh: ，更早的尚未查找。
+  zh: 。更早的尚未查找。
   en: . Older ones have not been searched.
 to_the_end:
-  zh: 查找到保留的最早一条。
+  zh: 到保留的最早一条。
   en: to the oldest that is kept.
 search_older:
   zh: 继续查找更早的
