@@ -10,7 +10,6 @@ import json
 import math
 import os
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -24,6 +23,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection, Engine
 
 from benchmarks.data import training_files
+from benchmarks.homes import throwaway_home
 from benchmarks.moderating.load import NO_REPLY, Outcome, send
 from benchmarks.moderating.programs import serving
 from benchmarks.soaking.sampling import Sample, disk_of, memory_of, tables_of
@@ -42,12 +42,11 @@ from pasp.starter import starter_examples
 
 SAMPLE_SECONDS = 5
 REQUESTS_PER_SECOND = 5
-TUNABLE = ("PASP_CACHE", "PASP_SEED", "PASP_RETENTION__", "PASP_COORDINATOR__", "PASP_GATE__")
+TUNABLE = ("PASP_SEED", "PASP_RETENTION__", "PASP_COORDINATOR__", "PASP_GATE__")
 SETTINGS = {
-    "PASP_RETENTION__EPISODES": "20000",
-    "PASP_RETENTION__EVALUATED_RUNS": "2",
-    "PASP_RETENTION__CHAMPIONS": "2",
-    "PASP_COORDINATOR__GATE_MINUTES": "2",
+    "retention": {"episodes": 20_000, "evaluated_runs": 2, "champions": 2},
+    "coordinator": {"gate_minutes": 2},
+    "gate": {"tries_per_day": 720},
 }
 
 
@@ -182,12 +181,10 @@ def _await_champion(engine: Engine, services: Supervisor) -> None:
 
 def measure(files: Sequence[Path], minutes: float, log: IO[str] | None) -> dict[str, Any]:
     batches = [Batch(p.name, "train", read_examples(p, default_policy())) for p in files]
-    # A home of its own, so that no deployment's data, jobs or endpoints take part.
-    for name in [n for n in os.environ if n.startswith("PASP_") and not n.startswith(TUNABLE)]:
-        del os.environ[name]
-    with tempfile.TemporaryDirectory(prefix="pasp-bench-") as home:
-        (scratch := Path(home, "scratch")).mkdir()
-        os.environ |= SETTINGS | dict(os.environ) | {"PASP_HOME": home, "TMPDIR": str(scratch)}
+    tuned = {name: value for name, value in os.environ.items() if name.startswith(TUNABLE)}
+    with throwaway_home(SETTINGS) as home:
+        (scratch := home / "scratch").mkdir()
+        os.environ.update(tuned, TMPDIR=str(scratch))
         with connected() as (config, engine):
             with engine.begin() as db:
                 prepare_database(db)

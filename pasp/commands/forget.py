@@ -94,7 +94,7 @@ def _lines(erasure: "Erasure", dry_run: bool) -> Iterator[str]:
         yield "A dry run: nothing has changed. Without --dry-run:"
     yield f"Texts erased and barred from coming back: {erasure.texts:,}."
     if erasure.unknown_texts:
-        yield f"Of them, not found in any row: {erasure.unknown_texts:,}. Only a whole text matches."
+        yield f"Of them, in no stored row: {erasure.unknown_texts:,}. Only a whole text matches."
     counts = ", ".join(f"{table} {count:,}" for table, count in erasure.deleted.items())
     yield f"Rows deleted: {counts or 'none'}."
     if erasure.blanked_attempts:

@@ -98,12 +98,12 @@ def writing(path: Path) -> Iterator[Writer]:
     """The file appears whole or not at all, and only its owner may read it."""
     descriptor, draft = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
     try:
-        with open(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             with zipfile.ZipFile(file, "w", compresslevel=1) as archive:
                 yield Writer(archive)
             file.flush()
             os.fsync(descriptor)
-        os.replace(draft, path)
+        Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)

@@ -30,7 +30,7 @@ def sequence_values(db: Connection) -> dict[str, int]:
         "SELECT sequencename, last_value FROM pg_sequences "
         "WHERE schemaname = current_schema() AND last_value IS NOT NULL"
     )
-    return {name: value for name, value in db.execute(used)}
+    return dict(db.execute(used).all())
 
 
 def copy_target(db: Connection, table: str, columns: list[str]) -> str:

@@ -31,7 +31,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Copies:
-    """Ids by table: of rows whose text or context is one of `texts`, and of those that quote one."""
+    """Ids by table, of rows whose text or context is one of `texts` or only quotes one."""
 
     texts: set[str]
     same: dict[str, list[int]] = field(default_factory=dict)
