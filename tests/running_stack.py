@@ -28,7 +28,7 @@ SETTINGS = {
     | {"evaluated_per_label": 20, "attacked_per_category": 2},
     "api": {"poll_seconds": 0.2},
     "review": {"keep_texts": True, "max_open_fixes": 0},
-    "fixes": {},
+    "fixes": {"variants": 10, "target": 0.5, "share": 0.75, "versions_per_try": 20},
 }
 
 

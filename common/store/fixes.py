@@ -80,7 +80,7 @@ def approve_fix(db: Connection, fix_id: int, actor: str) -> Fix:
     replaced = db.scalars(sa.select(fixes.c.id).where(rivals)).all()
     update_fixes(db, replaced, state=FixState.REPLACED, round_id=None)
     source_id = fix.source_id or _add_source(db, fix.id, example)
-    notes = [note for note in fix.notes if note is not Note.FROM_DEMO]
+    notes = sa.func.array_remove(fixes.c.notes, str(Note.FROM_DEMO))
     update_fixes(db, [fix.id], state=FixState.QUEUED, source_id=source_id, notes=notes)
     record_change(db, actor, "fix.approve", fix=fix.id, label=fix.label, replaced=replaced)
     return existing_fix(db, fix.id)

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from common.config import Config
 from common.domain.balance import BalancedDraw
 from common.domain.example import Role, Source
+from common.domain.fix import IN_FORCE, Note
 from common.domain.lineage import Lineage, Method
 from common.domain.policy import BENIGN
 from common.errors import PaspError
@@ -19,7 +20,7 @@ from common.store import sources
 from common.store.attempts import new_episodes
 from common.store.doubts import TRUSTED, check_is_due
 from common.store.experience import count_experience
-from common.store.tables import jobs, runs
+from common.store.tables import fixes, jobs, runs
 from common.store.versions import head_of, sft_of
 from common.watching.holdups import MAX_BACKLOG
 from services.coordinator.batches import batched
@@ -122,7 +123,9 @@ class Feeder:
 
     def _draw(self, db: Connection, lineage: Lineage, inputs: str) -> BalancedDraw[int] | None:
         """None without both a violation and a benign row that may be rewritten."""
-        key = lineage.id, inputs
+        # A row that a fix has set aside comes back when that fix goes.
+        overruling = fixes.c.state.in_(IN_FORCE) & fixes.c.notes.contains([Note.OVERRULES_ROW])
+        key = lineage.id, f"{inputs} {db.scalar(sa.select(sa.func.count()).where(overruling))}"
         # Newly imported rows join once they all have their intents, and their labels are checked.
         if key not in self._draws:
             complete = not (sources.without_intent(db, 1) or check_is_due(db))

@@ -24,8 +24,8 @@ from services.coordinator.look_alikes import look_alikes
 DRAWN_SHARE = 0.5
 # Of the rows that are trained against a fix. The others keep it from hinging on one difference.
 LOOK_ALIKE_SHARE = 0.5
-# Look-alikes are sought among this many rows of each label.
-SEARCHED_ROWS = 30_000
+# Look-alikes are sought among this many rows of each label, for this many posts of each.
+SEARCHED_ROWS, FURTHER_POSTS = 30_000, 100
 
 
 class FixMix:
@@ -111,17 +111,15 @@ class FixMix:
     def _seek(
         self, db: Connection, key: tuple[int, str], rows: sources.Condition, posts: list[Source]
     ) -> None:
-        """For all fixes at once, since reading the rows is most of the cost."""
+        """For further fixes too, since reading the rows is most of the cost."""
         if key != self._sought_in:
             self._look_alikes, self._sought_in = {}, key
-        if all(post.id in self._look_alikes for post in posts):
+        if not (due := [post for post in posts if post.id not in self._look_alikes]):
             return
         new = PINNED & ~sources.id_among(examples.c.id, self._look_alikes)
         ready = rows & ~examples.c.protected & examples.c.intent.is_not(None)
-        self._look_alikes |= look_alikes(
-            sources.load_sources(db, new, SEARCHED_ROWS),
-            sources.load_sources(db, ready, SEARCHED_ROWS),
-        )
+        wanted = list({*due, *sources.load_sources(db, new, FURTHER_POSTS)})
+        self._look_alikes |= look_alikes(wanted, sources.load_sources(db, ready, SEARCHED_ROWS))
 
     def _some_look_alike(self, post: Source) -> int:
         return self._dice.choice(self._look_alikes.get(post.id) or [0])
