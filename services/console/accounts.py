@@ -20,6 +20,8 @@ from services.console.roles import Role, User
 MIN_PASSWORD_CHARS = 10
 MAX_PASSWORD_CHARS = 256
 _NAME = re.compile(r"\w[\w.@-]{0,63}")
+# Decisions name the gate as they name a user.
+_GATE_ACTOR = "gate"
 
 _hasher = PasswordHasher()
 # A hash takes 64 MiB, so a crowd at the sign-in page waits its turn.
@@ -40,8 +42,8 @@ def has_users(db: Connection) -> bool:
 
 
 def add_user(db: Connection, actor: str, name: str, role: Role, password: str) -> None:
-    if not _NAME.fullmatch(name := name_key(name)):
-        raise PaspError("A name is up to 64 letters, digits or `_.@-`, with no space.")
+    if not _NAME.fullmatch(name := name_key(name)) or name == _GATE_ACTOR:
+        raise PaspError(f"A name is up to 64 letters, digits or `_.@-`, and not {_GATE_ACTOR}.")
     row = {"name": name, "role": role, "password_hash": _hash(password)}
     adding = insert(console_users).values(row).on_conflict_do_nothing()
     if not db.scalar(adding.returning(console_users.c.name)):

@@ -11,6 +11,8 @@ from common.errors import PaspError
 from common.jobs.broker import Broker
 from common.liveness import beat
 from services.console.app import create_app
+from services.console.templating import templates
+from services.console.wording import catalogue
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +34,13 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _warm_up() -> None:
+    """Spares each page's first visitor the wait."""
+    catalogue()
+    for name in templates().list_templates():
+        templates().get_template(name)
+
+
 def serve(config: Config, engine: Engine, broker: Broker) -> None:
     settings = uvicorn.Config(
         create_app(config, engine, broker),
@@ -45,5 +54,6 @@ def serve(config: Config, engine: Engine, broker: Broker) -> None:
         timeout_graceful_shutdown=5,
     )
     with _listen(config.console.host, config.console.port) as listener:
+        _warm_up()
         log.info("The console is at http://%s:%d", *listener.getsockname()[:2])
         uvicorn.Server(settings).run([listener])

@@ -21,7 +21,13 @@ from services.console.visit import Visit
 router = APIRouter()
 
 CHARTED_GATES = 40
-_STOPS = (Cause.NO_REPLICA, Cause.BUDGET_SPENT, Cause.ENDPOINT_PAUSED, Cause.RUN_FAILED)
+_STOPS = (
+    Cause.NO_REPLICA,
+    Cause.HELD_UP,
+    Cause.BUDGET_SPENT,
+    Cause.ENDPOINT_PAUSED,
+    Cause.RUN_FAILED,
+)
 _WAITS = (Cause.PAUSED, Cause.AWAITING_APPROVAL, Cause.PARKED_JOBS)
 
 

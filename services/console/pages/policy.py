@@ -38,7 +38,7 @@ class Effect:
 def show(visit: Viewer, review: float | None = None, block: float | None = None) -> Response:
     with visit.engine.connect() as db:
         serving = champion(db)
-        follows_policy = not serving or policy_for(db, serving) == visit.policy
+        follows_policy = not serving or policy_for(db, serving) == policy_in_force(db)
     proposed = calibration = None
     error, status = "", 200
     try:

@@ -9,7 +9,6 @@ from common.store.gate_rows import rows_wanted
 from common.store.history import list_versions
 from common.store.model_files import ModelFiles
 from common.store.runs import current_pause, pause_play, resume_play
-from common.store.versions import champion
 from services.console.guards import Admin, Viewer
 
 router = APIRouter()
@@ -21,15 +20,17 @@ Flag = Annotated[bool, Form()]
 @router.get("/versions")
 def show(visit: Viewer) -> Response:
     with visit.engine.connect() as db:
-        return visit.render(
-            "versions/page.html",
-            listed=list_versions(db, LISTED_VERSIONS),
-            champion=champion(db),
-            previous=releases.previous_champion(db),
-            pause=current_pause(db),
-            shadow=shadows.shadow_figures(db),
-            shortage=rows_wanted(db, visit.config.gate),
-        )
+        listed = list_versions(db, LISTED_VERSIONS)
+        previous, pause = releases.previous_champion(db), current_pause(db)
+        shadow, shortage = shadows.shadow_figures(db), rows_wanted(db, visit.config.gate)
+    return visit.render(
+        "versions/page.html",
+        listed=listed,
+        previous=previous,
+        pause=pause,
+        shadow=shadow,
+        shortage=shortage,
+    )
 
 
 @router.post("/versions/{version_id}/promote")

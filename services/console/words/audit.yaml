@@ -49,9 +49,6 @@ audit_jobs_drop:
 audit_forget:
   zh: 擦除文本
   en: Erased texts
-audit_backup:
-  zh: 备份
-  en: Made a backup
 audit_restore:
   zh: 恢复备份
   en: Restored a backup
@@ -142,3 +139,6 @@ value_True:
 value_False:
   zh: 否
   en: 'no'
+audit_forget_allow:
+  zh: 允许重新导入
+  en: Allowed erased texts back

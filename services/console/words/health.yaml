@@ -211,3 +211,12 @@ cost:
 no_cost:
   zh: 今天没有调用语言模型接口。基于规则的攻击方和裁判不产生费用。
   en: No language-model endpoint was called today. The rule attacker and judge cost nothing.
+holdup_held_up:
+  zh: '{service}受阻：{reason}'
+  en: The {service} is held up. {reason}
+answer_unbeaten:
+  zh: 还没有。线上运行的仍是起点（SFT 版本），各候选版本的门禁结论见“版本”页。
+  en: Not yet. The SFT version still serves. The Versions page says what the gate made of each candidate.
+no_rejections:
+  zh: 最近没有改写骗过防守方。
+  en: No recent rewrite has fooled the defender.

@@ -187,9 +187,3 @@ audit_pause:
 audit_resume:
   zh: 恢复自博弈
   en: Resumed self-play
-audit_shadow_start:
-  zh: 开始影子对比
-  en: Started a shadow
-audit_shadow_stop:
-  zh: 停止影子对比
-  en: Stopped a shadow

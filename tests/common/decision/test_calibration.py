@@ -81,3 +81,13 @@ def test_length_alone_does_not_raise_false_positives():
         calibration.length_allowance([100 * SHORT_CHARS]),
     )
     assert (riskiest - allowance > threshold).mean() < 0.02 < 0.5 < (riskiest > threshold).mean()
+
+
+def test_a_preview_counts_what_a_threshold_would_flag():
+    logits, risks, truth = scored(np.random.default_rng(0), 999, 300, 100)
+    calibration = fit(logits, risks, truth, {0: 999, 1: 300, 2: 100}, 1.0)
+    threshold = calibration.threshold(0.02)
+    assert calibration.benign_over(threshold) == (risks[truth == 0] > threshold).sum() == 19
+    caught = (risks[truth > 0] > threshold).mean()
+    assert calibration.recall(threshold) == pytest.approx(caught, abs=0.002)
+    assert Calibration().recall(threshold) is None

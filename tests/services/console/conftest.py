@@ -6,6 +6,7 @@ from fastapi.testclient import TestClient
 
 from common.config import load_config
 from common.jobs.broker import Broker
+from common.store.audit import recent_changes
 from common.store.tables import console_users
 from services.console import sessions
 from services.console.app import create_app
@@ -47,3 +48,21 @@ def reviewer(client_as):
 @pytest.fixture
 def admin(client_as):
     return client_as("admin")
+
+
+@pytest.fixture
+def stranger(console):
+    client = TestClient(console)
+    client.cookies.set("pasp_language", "en", domain="testserver.local")
+    return client
+
+
+@pytest.fixture
+def changes(engine):
+    """Gives the audit log as (actor, action) pairs, oldest first."""
+
+    def read():
+        with engine.connect() as db:
+            return [(change.actor, change.action) for change in recent_changes(db, 100)][::-1]
+
+    return read

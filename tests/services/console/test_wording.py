@@ -1,0 +1,44 @@
+import re
+from pathlib import Path
+from string import Formatter
+
+import services.console
+from common.domain.decision import Ruling
+from common.domain.lineage import Phase
+from common.store.history import State
+from common.watching.holdups import Cause
+from common.watching.sentences import _SENTENCES
+from services.console.wording import LANGUAGES, catalogue
+
+FOLDER = Path(services.console.__file__).parent
+
+
+def placeholders(wording):
+    return {name for _, name, _, _ in Formatter().parse(wording) if name}
+
+
+def test_every_word_has_both_languages_with_the_same_placeholders():
+    for key, wordings in catalogue().items():
+        assert set(wordings) == set(LANGUAGES) and all(wordings.values()), key
+        assert placeholders(wordings["zh"]) == placeholders(wordings["en"]), key
+
+
+def test_every_key_that_the_code_spells_out_is_in_the_catalogue():
+    key = r'"([a-z]+\.\w+)"(?! ~)'
+    use = re.compile(rf"(?:\bt\(|\bsay\(|Refusal\(\d+, |redirect\([^,()]+, ){key}")
+    sources = [*FOLDER.rglob("*.py"), *FOLDER.rglob("*.html")]
+    used = {found for path in sources for found in use.findall(path.read_text("utf-8"))}
+    assert "shell.sign_in" in used and not used - set(catalogue())
+
+
+def test_every_state_of_the_loop_and_of_a_version_has_a_word():
+    prefixes = {Phase: "health.phase", State: "versions.state", Ruling: "versions.ruling"}
+    assert {f"{prefix}_{one}" for kind, prefix in prefixes.items() for one in kind} <= set(
+        catalogue()
+    )
+
+
+def test_every_holdup_is_worded_from_facts_that_it_has():
+    for cause in Cause:
+        ours = placeholders(catalogue()[f"health.holdup_{cause}"]["zh"])
+        assert ours <= placeholders(_SENTENCES[cause]), cause
