@@ -12,7 +12,7 @@ MAX_X_LABELS = 8
 
 def _without_script_or_style(root: Any) -> Any:
     """The Content-Security-Policy would block both."""
-    for parent in root.iter():
+    for parent in list(root.iter()):
         parent.attrib.pop("style", None)
         for child in list(parent):
             if child.tag in ("script", "style", "desc") or (

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -11,6 +12,7 @@ from common.domain.policy import BENIGN
 from common.store.tables import attempts, examples
 
 RECENT_ATTEMPTS = 20_000
+FEW_ATTEMPTS = 10
 
 
 class Tally(Counter[str]):
@@ -51,6 +53,17 @@ class RecentAttacks:
     @property
     def best_first(self) -> list[str]:
         return sorted(self.by_strategy, key=lambda one: -(self.by_strategy[one].win_rate or 0))
+
+    def heat(self, tally: Tally) -> float | None:
+        """Its win rate as a share of the highest, or None if its attempts are too few to say."""
+        if tally.answered < FEW_ATTEMPTS:
+            return None
+        return tally.wins / tally.answered / self._highest_rate if tally.wins else 0
+
+    @cached_property
+    def _highest_rate(self) -> float:
+        sound = (tally for tally in self.by_category.values() if tally.answered >= FEW_ATTEMPTS)
+        return max(tally.wins / tally.answered for tally in sound)
 
 
 def recent_attacks(db: Connection) -> RecentAttacks:

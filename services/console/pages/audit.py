@@ -26,6 +26,7 @@ def show(visit: Viewer, action: str = "", before: int | None = None) -> Response
         before=before,
         actions=actions,
         action_name=partial(_action_name, visit),
+        detail=partial(_detail, visit),
     )
 
 
@@ -33,3 +34,10 @@ def _action_name(visit: Visit, action: str) -> str:
     """Each page words its own actions."""
     ending = f".audit_{action.replace('.', '_')}"
     return next((visit.say(key) for key in catalogue() if key.endswith(ending)), action)
+
+
+def _detail(visit: Visit, name: str, value: object) -> str:
+    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    if name in ("label", "served"):
+        return visit.label_name(text)
+    return text if name in ("user", "files") else visit.say_or(f"audit.value_{text}", text)

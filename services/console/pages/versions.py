@@ -6,10 +6,11 @@ from fastapi import APIRouter, Form, Response
 
 from common.store import releases, shadows
 from common.store.gate_rows import rows_wanted
-from common.store.history import list_versions
+from common.store.history import Listed, list_versions
 from common.store.model_files import ModelFiles
 from common.store.runs import current_pause, pause_play, resume_play
 from services.console.guards import Admin, Viewer
+from services.console.trend import Figures
 
 router = APIRouter()
 
@@ -26,11 +27,19 @@ def show(visit: Viewer) -> Response:
     return visit.render(
         "versions/page.html",
         listed=listed,
+        measured=_first_figures(listed),
         previous=previous,
         pause=pause,
         shadow=shadow,
         shortage=shortage,
     )
+
+
+def _first_figures(listed: list[Listed]) -> dict[int, Figures]:
+    """Those of a version's own gate. An SFT version has none, and is first measured as a rival."""
+    decisions = (decision for row in listed for decision in row.decisions)
+    newest_first = sorted(decisions, key=lambda decision: -decision.id)
+    return {own["version"]: own for one in newest_first for own in one.figures.values()}
 
 
 @router.post("/versions/{version_id}/promote")

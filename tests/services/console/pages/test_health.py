@@ -1,3 +1,5 @@
+import re
+
 import sqlalchemy as sa
 
 from common.domain.decision import Ruling
@@ -52,5 +54,9 @@ def test_it_answers_both_questions_and_charts_the_gates(viewer, engine, champion
         "5.67",
     ):
         assert shown in page
-    assert page.count("<svg") == 2 and "<style" not in page and page.count("<script") == 1
+    assert (
+        page.count("<svg") == 2
+        and not re.search("<style| style=", page)
+        and page.count("<script") == 1
+    )
     assert "插入分隔" in viewer.get("/language/zh").text
