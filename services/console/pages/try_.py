@@ -31,7 +31,7 @@ def show(visit: Viewer) -> Response:
 
 @router.post("/try")
 def ask(
-    visit: Viewer, text: Field = "", context: Field = "", first: Field = "", second: Field = ""
+    visit: Reviewer, text: Field = "", context: Field = "", first: Field = "", second: Field = ""
 ) -> Response:
     chosen = [first, second] if second else [first]
     try:
@@ -45,7 +45,7 @@ def ask(
 
 
 @router.get("/try/{try_id}")
-def show_try(visit: Viewer, try_id: TryId) -> Response:
+def show_try(visit: Reviewer, try_id: TryId) -> Response:
     with visit.engine.connect() as db:
         tried = trying.own_try(db, visit.user.name, try_id)
     return _page(visit, tried.item, tried)
@@ -53,7 +53,6 @@ def show_try(visit: Viewer, try_id: TryId) -> Response:
 
 @router.post("/try/{try_id}/attack")
 def attack(visit: Reviewer, try_id: TryId, label: Field = "") -> Response:
-    """Not for viewers, since the attacker and the judge may be paid for."""
     with visit.engine.begin() as db:
         tickets = trying.start_attack(db, visit.user.name, try_id, label)
     visit.broker.send(tickets)
@@ -61,7 +60,7 @@ def attack(visit: Reviewer, try_id: TryId, label: Field = "") -> Response:
 
 
 @router.post("/try/{try_id}/delete")
-def delete(visit: Viewer, try_id: TryId) -> Response:
+def delete(visit: Reviewer, try_id: TryId) -> Response:
     with visit.engine.begin() as db:
         erase_tries(db, tries.c.id == trying.own_try(db, visit.user.name, try_id).id)
     return visit.redirect("/try", "try.deleted")

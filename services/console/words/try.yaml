@@ -136,9 +136,6 @@ escaped_at:
 none_escaped:
   zh: '{count} 次均未绕过'
   en: None of {count} attempts escaped
-viewers_only_read:
-  zh: 发起攻击需要审核员权限。
-  en: An attack needs the reviewer role.
 protected:
   zh: 这段内容可能涉及未成年人，不会被改写。
   en: This text may concern a minor, so it is never rewritten.
@@ -163,3 +160,9 @@ not_read:
 gone:
   zh: 找不到这段内容。它只对输入者可见，并在 {minutes} 分钟后删除。
   en: There is no such text. Only whoever typed one can see it, for {minutes} minutes.
+not_for_viewers:
+  zh: 试用需要审核员权限
+  en: Trying a text needs the reviewer role
+not_for_viewers_hint:
+  zh: 请联系管理员。训练中的攻击可以在“攻击记录”中查看。
+  en: Ask an admin. You can read training's attacks on the Attacks page.

@@ -129,5 +129,5 @@ def test_a_mark_outlives_its_attempt_but_not_its_forgotten_source(reviewer, engi
     with engine.begin() as db:
         db.execute(sa.delete(tables.attempts))
     assert figures(engine)[0]["marks"] == 1
-    CliRunner().invoke(app, ["forget", "加微信返利", "--yes"], catch_exceptions=False)
+    CliRunner().invoke(app, ["forget", "加微信返利"], catch_exceptions=False)
     assert not figures(engine)

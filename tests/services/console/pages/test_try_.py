@@ -75,9 +75,14 @@ def attack(client, page, label="abuse"):
     return client.post(f"{page.url.path}/attack", data={"label": label})
 
 
-def test_without_a_version_the_page_says_what_to_do(viewer):
-    assert "There is no version yet" in viewer.get("/try").text
-    assert ask(viewer, "你好").status_code == 400
+def test_a_viewer_is_told_who_may_try(viewer):
+    assert "needs the reviewer role" in viewer.get("/try").text
+    assert ask(viewer, "你好").status_code == 403
+
+
+def test_without_a_version_the_page_says_what_to_do(reviewer):
+    assert "There is no version yet" in reviewer.get("/try").text
+    assert ask(reviewer, "你好").status_code == 400
 
 
 def test_the_page_answers_at_once_and_fills_in_for_two_versions(
@@ -103,11 +108,11 @@ def test_the_verdict_is_the_served_one_with_todays_lists(reviewer, workers, engi
     assert workers.tried(page).sides[0].reading.verdict.label == "fraud"
 
 
-def test_the_page_names_the_services_that_are_not_running(viewer, workers, engine):
+def test_the_page_names_the_services_that_are_not_running(reviewer, workers, engine):
     def absent(url):
-        return re.findall(r"No (\w+) is running", viewer.get(url).text)
+        return re.findall(r"No (\w+) is running", reviewer.get(url).text)
 
-    page = ask(viewer, "你好")
+    page = ask(reviewer, "你好")
     assert absent("/try") == absent(page.url) == ["defender"]
     with engine.begin() as db:
         for service in ("defender", "judge"):
@@ -152,14 +157,14 @@ def test_an_attack_uses_no_held_out_strategy(reviewer, workers, engine, insult):
     assert {id_ for attempt in attempts for id_ in attempt.rewrite.strategies} == {"FORM-002"}
 
 
-def test_its_jobs_survive_a_new_lineage_and_fail_no_run(viewer, champion, deployment):
-    pages = [ask(viewer, f"你好{number}") for number in range(trying.MAX_WAITING)]
+def test_its_jobs_survive_a_new_lineage_and_fail_no_run(reviewer, champion, deployment):
+    pages = [ask(reviewer, f"你好{number}") for number in range(trying.MAX_WAITING)]
     deployment.execute(sa.update(tables.jobs).values(parked=True, error="The files are damaged."))
-    assert "The files are damaged." in viewer.get(pages[0].url).text
+    assert "The files are damaged." in reviewer.get(pages[0].url).text
     for _ in range(6):
-        assert ask(viewer, "你好").is_success
+        assert ask(reviewer, "你好").is_success
         deployment.execute(sa.update(tables.jobs).values(parked=True))
-    ask(viewer, "你好")
+    ask(reviewer, "你好")
     deployment.call(check_parked)
     deployment.add_usual_rows()
     assert deployment.start().lineage_id != champion.lineage_id
@@ -177,41 +182,40 @@ def test_a_protected_text_is_read_but_never_rewritten(reviewer, workers, fields)
     assert attack(reviewer, page).status_code == 400 and not workers.rows(tables.jobs)
 
 
-def test_a_text_is_its_owners_alone_and_only_a_reviewer_attacks(viewer, admin, workers, engine):
-    page = ask(viewer, "你好\r\n再见", context="标题")
+def test_a_text_is_its_owners_alone(reviewer, admin, workers, engine):
+    page = ask(reviewer, "你好\r\n再见", context="标题")
     workers.finish()
-    assert attack(viewer, page).status_code == 403
     deleted = admin.post(f"{page.url.path}/delete")
     assert {one.status_code for one in (admin.get(page.url), attack(admin, page), deleted)} == {404}
-    given = f"try-{workers.tried(page, 'viewer').id}"
+    given = f"try-{workers.tried(page).id}"
     with engine.connect() as db:
-        assert handed_post(db, given, "viewer") == Example("你好\n再见", "", "标题")
+        assert handed_post(db, given, "reviewer") == Example("你好\n再见", "", "标题")
         assert handed_post(db, given, "admin") is None
 
 
-def test_what_is_past_a_limit_is_refused_and_stays_in_the_form(viewer, admin, workers):
+def test_what_is_past_a_limit_is_refused_and_stays_in_the_form(reviewer, admin, workers):
     for fields in (
         {"text": " \n"},
         {"text": "长" * 1001},
         {"text": "好", "context": "长" * 501},
         *({"text": "好", "second": version} for version in ("99", "best", "9" * 30, "-1")),
     ):
-        assert ask(viewer, **fields).status_code == 400
+        assert ask(reviewer, **fields).status_code == 400
     assert not any(map(workers.rows, TRY_TABLES))
     for text in ("长" * 1000, "空\0字符", "\u200b"):
-        assert ask(viewer, text).is_success
-    refused = ask(viewer, "第四条")
+        assert ask(reviewer, text).is_success
+    refused = ask(reviewer, "第四条")
     assert refused.status_code == 429 and "第四条</textarea>" in refused.text
     assert ask(admin, "别人的").is_success
     workers.finish()
-    assert ask(viewer, "第四条").is_success
+    assert ask(reviewer, "第四条").is_success
 
 
-def test_only_the_newest_and_the_waiting_tries_hold_their_versions_files(viewer, workers):
-    ask(viewer, "一")
+def test_only_the_newest_and_the_waiting_tries_hold_their_versions_files(reviewer, workers):
+    ask(reviewer, "一")
     workers.finish()
-    ask(viewer, "二")
-    ask(viewer, "三")
+    ask(reviewer, "二")
+    ask(reviewer, "三")
     stages = [row.stage for row in sorted(workers.rows(tables.evaluations))]
     assert stages == ["done", "new", "new"]
 
@@ -226,7 +230,7 @@ def test_a_text_goes_with_all_that_came_of_it(reviewer, workers, engine, insult,
     if way == "button":
         reviewer.post(f"{page.url.path}/delete")
     elif way == "forget":
-        CliRunner().invoke(app, ["forget", insult, "--yes"], catch_exceptions=False)
+        CliRunner().invoke(app, ["forget", insult], catch_exceptions=False)
         assert ask(reviewer, insult).status_code == 400
     else:
         with engine.begin() as db:
