@@ -1,5 +1,6 @@
 """Line charts as SVG for inlining. The page's stylesheet colours them, and they need no script."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,9 @@ from markupsafe import Markup
 from pygal.style import Style
 
 MAX_X_LABELS = 8
+
+# pygal adds an import hook for its maps, of an obsolete kind that breaks other tools' imports.
+sys.meta_path[:] = [hook for hook in sys.meta_path if not isinstance(hook, pygal.PluginImportFixer)]
 
 
 def _without_script_or_style(root: Any) -> Any:

@@ -25,12 +25,12 @@ MAX_SPELLINGS = 100
 
 @router.get("/data")
 def show(visit: Viewer) -> Response:
-    keys = examples.c["origin", "dataset", "role"]
-    counts = sa.select(*keys, sa.func.count()).where(IMPORTED).group_by(*keys)
+    origin, dataset, role = examples.c.origin, examples.c.dataset, examples.c.role
+    counts = sa.select(origin, dataset, role, sa.func.count().label("rows")).where(IMPORTED)
     datasets: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     with visit.engine.connect() as db:
-        for origin, dataset, role, rows in db.execute(counts.order_by(examples.c.dataset)):
-            datasets[origin, dataset][role] = rows
+        for row in db.execute(counts.group_by(origin, dataset, role).order_by(dataset)):
+            datasets[row.origin, row.dataset][row.role] = row.rows
     return visit.render("data/page.html", datasets=datasets, roles=list(Role))
 
 
