@@ -14,7 +14,7 @@ from typing import Any
 import psutil
 
 from benchmarks.data import eval_files, training_files
-from benchmarks.moderating import files, scale, swaps, traffic
+from benchmarks.moderating import files, live, scale, swaps, traffic
 from benchmarks.moderating.corpus import load_corpus
 from benchmarks.moderating.pipeline import FINE_TUNING_SAMPLES
 from benchmarks.moderating.programs import PASP, run
@@ -23,7 +23,7 @@ from common.errors import PaspError
 from services.defender.release import read_release
 from services.defender.releasing import commit_release
 
-PARTS = ("files", "f1", "http", "scale", "swaps")
+PARTS = ("files", "f1", "http", "scale", "swaps", "live")
 CORES = 2
 
 
@@ -37,6 +37,9 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> dict[str, Any]:
         "http": lambda: traffic.measure(corpus, model, arguments.requests),
         "scale": lambda: scale.measure(corpus, model, scratch, arguments.huge_rows),
         "swaps": lambda: swaps.measure(corpus, [_export(home, "sft", scratch), model]),
+        "live": lambda: live.measure(
+            corpus, [_export(home, "sft", scratch), model], arguments.requests
+        ),
     }
     figures: dict[str, Any] = dict.fromkeys(("file_speedup", "requests_per_s", "p99_ms"))
     for name in arguments.only:
@@ -56,6 +59,8 @@ def _train(data: Path | None, minutes: float, home: Path) -> Path:
 def _export(home: Path, version: str, scratch: Path) -> Path:
     """With lists off. Exporting only reads the home's database."""
     folder = scratch / version
+    if folder.exists():
+        return folder
     run(*PASP, "export", folder, "--version", version, home=home)
     commit_release(replace(read_release(folder), lists=WordLists()), folder)
     return folder

@@ -26,7 +26,8 @@ class Broker:
             task_publish_retry=False,
             broker_transport_options={**_TIMEOUTS, "max_retries": 0},
             broker_connection_retry_on_startup=True,
-            broker_connection_max_retries=None,
+            # It touches only late acknowledgements, which are not used. Unset, Celery warns.
+            worker_cancel_long_running_tasks_on_connection_loss=True,
             worker_prefetch_multiplier=1,
             worker_enable_remote_control=False,
             worker_hijack_root_logger=False,

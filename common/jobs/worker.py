@@ -18,6 +18,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from common import metrics
 from common.errors import PaspError, describe
 from common.jobs.broker import RUN_JOB, Broker
+from common.jobs.consumer import EagerConsumer
 from common.jobs.leases import (
     Claim,
     Ticket,
@@ -99,6 +100,7 @@ class Worker:
         beat()
         self._broker.app.Worker(
             queues=[service],
+            consumer_cls=EagerConsumer,
             pool_cls="solo",
             concurrency=1,
             use_eventloop=False,  # the event loop can stop listening after Redis restarts

@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 
 # Of SQLSTATE: connection, deadlock or conflict, resources, and an operator's intervention.
 _PASSING_CLASSES = ("08", "40", "53", "57")
-_PULSES_PER_LEASE = 5
+# Whatever this process's own patience, since others may have less.
+PULSE_SECONDS = 1.0
 
 # A transaction that stops nobody is left for ten minutes, after which it hinders vacuuming.
 _END_FROZEN = sa.text("""
@@ -70,7 +71,7 @@ def pulsing(url: str, patience_seconds: float) -> Iterator[Engine]:
     stopped = threading.Event()
 
     def pulse() -> None:
-        while not stopped.wait(patience_seconds / _PULSES_PER_LEASE):
+        while not stopped.wait(min(PULSE_SECONDS, patience_seconds / 5)):
             with suppress(DBAPIError), own.connect() as db:
                 db.execution_options(isolation_level="AUTOCOMMIT")
                 for frozen in end_frozen_transactions(db, patience_seconds):
