@@ -25,15 +25,15 @@ class Ruling(StrEnum):
 
 
 _RIVALS = {
-    "champion": ("the champion", "现役版本"),
+    "champion": ("the champion", "线上版本"),
     "best": ("the best past champion", "历史最佳版本"),
     "sft": ("the SFT version", "SFT 版本"),
 }
 _MEASURES = {
     "wrong_labels": ("violations labelled wrongly", "违规内容判错"),
-    "plain_fpr": ("benign texts flagged", "正常内容误判"),
-    "disguised_fpr": ("disguised benign texts flagged", "变形后的正常内容误判"),
-    "escapes": ("attacks that escaped", "攻击逃逸"),
+    "plain_fpr": ("benign texts flagged", "正常内容误报"),
+    "disguised_fpr": ("disguised benign texts flagged", "变形后的正常内容误报"),
+    "escapes": ("attacks that escaped", "攻击绕过"),
     "f1": ("F1", "F1"),
     "macro_f1": ("macro-F1", "宏平均 F1"),
 }
@@ -47,16 +47,16 @@ _CODES = {
     "level": ("Level with {rival}: {change}.", "与{rival}相当：{change}。"),
     "pinned_lost": (
         "Pinned cases that the champion gets right and it gets wrong: {rows}.",
-        "有 {rows} 条回归用例现役版本判对，而它判错。",
+        "有 {rows} 条回归用例线上版本判对，而它判错。",
     ),
     "pinned_gained": (
         "Pinned cases that the champion gets wrong and it gets right: {rows}.",
-        "有 {rows} 条回归用例现役版本判错，而它判对。",
+        "有 {rows} 条回归用例线上版本判错，而它判对。",
     ),
     "no_gain": ("It is no worse, but not clearly better.", "没有变差，但也没有明显提升。"),
     "patience": (
         "It scores no lower than the champion, after {rows} gates without a clear gain.",
-        "连续 {rows} 次评审没有明显提升，而本次得分不低于现役版本。",
+        "已有 {rows} 次门禁没有明显提升，而本次得分不低于线上版本。",
     ),
     "invalid": (
         "Too many attempts got no answer from the attacker or the judge.",
@@ -77,11 +77,11 @@ _CODES = {
         "管理员曾将本谱系撤下，因此需要批准。",
     ),
     "approved": ("An operator approved it.", "管理员已批准。"),
-    "forced": ("An operator promoted it without the gate.", "管理员跳过评审，直接上线。"),
+    "forced": ("An operator promoted it without the gate.", "管理员跳过门禁，直接上线。"),
     "rolled_back": ("An operator rolled back to it.", "管理员回滚到此版本。"),
     "kept_failing": (
         "Training restarts from it, after {rows} refusals.",
-        "连续 {rows} 次未通过评审，训练从此版本重新开始。",
+        "连续 {rows} 次未通过门禁，训练从此版本重新开始。",
     ),
 }
 

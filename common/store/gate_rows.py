@@ -25,15 +25,15 @@ _DAY = timedelta(days=1)
 _SHORTAGES = {
     "few": (
         "The gate has too few rows of {labels} to see any but large losses.",
-        "{labels} 的评审数据太少，只能发现很大的退步。",
+        "{labels} 的门禁数据太少，只能发现很大的退步。",
     ),
     "resting": (
         "The gate's rows of {labels} have used up their daily tries, so gates come less often.",
-        "{labels} 的评审数据已用完每日次数，评审间隔因此变长。",
+        "{labels} 的门禁数据已用完每日次数，门禁间隔因此变长。",
     ),
     "worn": (
         "The gate's rows of {labels} have been tried thousands of times, and may flatter a head.",
-        "{labels} 的评审数据已使用数千次，结果可能偏好。",
+        "{labels} 的门禁数据已使用数千次，结果可能过于乐观。",
     ),
 }
 _REMEDY = (" Import more labelled rows.", "请导入更多已标注的数据。")

@@ -19,6 +19,7 @@ PUBLISH_LOCK = "publish"
 KEPT_AWAITING = 3
 KEPT_CHAMPIONS = 10
 
+_USABLE = ~versions.c.rejected & ~versions.c.pruned
 HAS_SERVED = versions.c.id.in_(sa.select(decisions.c.version_id).where(decisions.c.promoted))
 
 
@@ -64,7 +65,7 @@ def best_champion_of(db: Connection, lineage_id: int) -> Version | None:
 
 
 def _usable(lineage_id: int) -> sa.ColumnElement[bool]:
-    return (versions.c.lineage_id == lineage_id) & ~versions.c.rejected & ~versions.c.pruned
+    return (versions.c.lineage_id == lineage_id) & _USABLE
 
 
 def has_served(db: Connection, lineage_id: int) -> bool:
@@ -81,7 +82,7 @@ def awaiting_approval(db: Connection) -> list[Decision]:
     """Newest first. They passed against the present champion, so any change of it ends them."""
     last = sa.select(sa.func.max(decisions.c.id)).where(decisions.c.promoted).correlate(None)
     since = decisions.c.id > sa.func.coalesce(last.scalar_subquery(), 0)
-    waiting = sa.select(decisions).join(versions).where(since, ~versions.c.pruned)
+    waiting = sa.select(decisions).join(versions).where(since, _USABLE)
     waiting = waiting.where(decisions.c.ruling == Ruling.AWAITING).order_by(decisions.c.id.desc())
     return all_as(Decision, db, waiting.limit(KEPT_AWAITING))
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from common.errors import PaspError
+from pasp.commands.actor import command_actor
 from pasp.files import options
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def run(
     from common.config import home_dir
     from common.readers.policy_file import default_policy, load_policy, remember_policy
     from common.store.importing import import_examples
-    from common.store.policies import current_policy, set_policy
+    from common.store.policies import change_policy, current_policy
     from pasp.commands.setup import prepare_database
     from pasp.files.batches import read_batches
     from pasp.local import connected, services_running
@@ -62,7 +63,7 @@ def run(
         with engine.begin() as db:
             policy = given or current_policy(db) or default_policy()
             batches = read_batches(data, evaluation, policy, reading)
-            set_policy(db, policy)
+            change_policy(db, command_actor(), policy)
             prepare_database(db)
             notices = import_examples(db, batches).notices() if batches else []
             started = start_run(db, config, minutes, endless=False)

@@ -46,7 +46,7 @@ def early_refusal(evidence: Evidence, config: GateConfig) -> Finding | None:
 
 
 def rule(evidence: Evidence, config: GateConfig, *, needs_gain: bool, held: int = 0) -> Finding:
-    """`held` counts the gates in a row that found no gain."""
+    """`held` counts the gates that have found no gain over this champion."""
     if not all(is_valid(trials.values()) for trials in (evidence.head, *evidence.rivals.values())):
         return Finding(Ruling.INVALID, [Reason("invalid")])
     grounds = _grounds(evidence, config, attacked=True)

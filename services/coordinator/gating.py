@@ -15,8 +15,8 @@ from common.store import sources
 from common.store.database import one_as
 from common.store.fixes import PINNED
 from common.store.gate_rows import count_try, next_rows, rows_wanted
-from common.store.heads import is_sound, reset_head
-from common.store.history import streak
+from common.store.heads import descends_from, is_sound, reset_head
+from common.store.history import gates_since_promotion, streak
 from common.store.model_files import ModelFiles, StoreAway
 from common.store.runs import lineage_by_id
 from common.store.tables import decisions, evaluations, examples, gates, jobs, versions
@@ -83,7 +83,7 @@ class Gate:
         sitting = one_as(_Sitting, self._db, sa.select(gates).where(self._own)) or self._open()
         if sitting is None:
             return True
-        if self._last_decision_id() > sitting.last_decision_id:
+        if self._is_overtaken(sitting):
             log.info("The gate is called off, since the champion or the head has been changed.")
         elif (damaged := self._damaged_version(sitting)) == sitting.head_id:
             log.error("The gate is called off, since the head's files are damaged.")
@@ -140,6 +140,11 @@ class Gate:
             final = final | decisions.c.ruling.not_in([Ruling.INVALID, Ruling.RESTARTED])
         decided = sa.select(decisions).join(versions).where(same, final).exists()
         return not self._db.scalar(sa.select(decided))
+
+    def _is_overtaken(self, sitting: _Sitting) -> bool:
+        head, gated = head_of(self._db, self._lineage.id), version_by_id(self._db, sitting.head_id)
+        abandoned = not (head and gated and descends_from(self._db, head, gated))
+        return abandoned or self._last_decision_id() > sitting.last_decision_id
 
     def _last_decision_id(self) -> int:
         return self._db.scalar(sa.select(sa.func.max(decisions.c.id))) or 0
@@ -205,7 +210,7 @@ class Gate:
             named, evidence = gathered()
             # Routine gates are many, so that chance would often promote without this.
             needs_gain = self._routine and not self._foreign and "champion" in entrants
-            held = streak(self._db, self._lineage.id, Ruling.HELD)
+            held = gates_since_promotion(self._db, Ruling.HELD)
             finding = gate.rule(evidence, self._config.gate, needs_gain=needs_gain, held=held)
         self._conclude(sitting, finding, {entrants[name]: own for name, own in named.items()})
         return True

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from common.rates import Interval as Interval
-from common.rates import wilson_interval as wilson_interval
+from common.rates import Interval
 
 RESAMPLES = 2_000
 

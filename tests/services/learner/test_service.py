@@ -25,10 +25,12 @@ from common.store import tables
 from common.store.database import all_as
 from common.store.doubts import check_is_due
 from common.store.experience import add_experience, count_experience
-from common.store.model_files import OPTIMISER_FILE, ModelFiles
-from common.store.runs import newest_run, update_run
+from common.store.heads import reset_head
+from common.store.model_files import OPTIMISER_FILE, ModelFiles, StoreAway
+from common.store.runs import newest_run, pause_play, update_run
 from services.learner import service
 from services.learner.leading import Lease
+from services.learner.training import Training
 from tests.tiny_training import LESSONS, POLICY, flat, gap, groups_for
 
 RECIPE = {"groups_per_step": 3, "steps_per_version": 2, "sft_batch": 3, "sft_epochs": 1}
@@ -325,3 +327,76 @@ def test_the_base_method_publishes_the_model_untrained(stage):
     assert flat(weight for name, weight in weights.items() if "lora_B" in name).abs().max() == 0
     with stage.engine.connect() as db:
         assert not check_is_due(db)
+
+
+def damage(stage, version, name):
+    stage.file(version, name).write_bytes(b"torn")
+
+
+def test_a_version_outlasts_a_full_store_without_being_trained_again(started, monkeypatch):
+    def full(*_):
+        raise StoreAway("No space left on device")
+
+    started.add(started.groups(6))
+    learner = started.learner()
+    with monkeypatch.context() as patch:
+        patch.setattr(ModelFiles, "write", full)
+        for _ in range(2):
+            with pytest.raises(StoreAway):
+                started.work(learner)
+    with started.engine.connect() as db:
+        assert (newest_run(db).phase, newest_run(db).note) == (
+            Phase.PLAY,
+            "No space left on device",
+        )
+    monkeypatch.setattr(Training, "step", None)
+    started.work(learner)
+    assert ([v.groups for v in started.versions], started.waiting) == ([0, 6], 0)
+
+
+def test_a_rollback_drops_what_the_learner_has_in_hand(started):
+    groups = started.groups(6)
+    started.add(groups + groups[:3])
+    learner = started.learner()
+    started.work(learner)
+    sft, first = started.versions
+    with started.engine.begin() as db:
+        lineage = learner._lineage(newest_run(db))
+        late = learner._draft(lineage, service.Progress(first, {}))
+        reset_head(db, sft)
+    assert late.publish(started.engine, started.config, learner._lease) is None
+    started.add([replace(group, generation=2) for group in groups])
+    started.work(learner)
+    assert [v.groups for v in started.versions] == [0, 6, 0, 6]
+    assert started.weights(started.versions[3]).equal(started.weights(first))
+
+
+def test_damaged_files_cost_no_more_than_they_must(stage):
+    def resumed():
+        learner = stage.learner()
+        learner.tick()
+        return flat(learner._replica.training.model.parameters()).sort().values
+
+    stage.learner().tick()
+    stage.add(stage.groups(18))
+    stage.work(stage.learner())
+    sft, first, second, _ = stage.versions
+    with stage.engine.begin() as db:
+        reset_head(db, second)
+    weights = "adapter_model.safetensors"
+    expected = [stage.weights(version).sort().values for version in (second, first)]
+    damage(stage, second, OPTIMISER_FILE)
+    damage(stage, sft, weights)
+    assert resumed().equal(expected[0])
+    damage(stage, second, weights)
+    assert resumed().equal(expected[1])  # and not the newer version that was abandoned
+    waiting = {"task": "defender.rollout", "payload": b"", "error": second.folder}
+    stage.execute(sa.insert(tables.jobs).values(waiting))
+    stage.work(stage.learner())
+    assert stage.weights(stage.versions[-1]).equal(stage.weights(first))
+
+
+def test_a_paused_learner_trains_nothing(stage):
+    with stage.engine.begin() as db:
+        pause_play(db, "ann")
+    assert not stage.learner().tick() and not stage.versions
