@@ -34,6 +34,7 @@ _MEASURES = {
     "plain_fpr": ("benign texts flagged", "正常内容误报"),
     "disguised_fpr": ("disguised benign texts flagged", "变形后的正常内容误报"),
     "escapes": ("attacks that escaped", "攻击绕过"),
+    "quick_escapes": ("attacks that escaped in their first attempts", "最初几次尝试即绕过的攻击"),
     "f1": ("F1", "F1"),
     "macro_f1": ("macro-F1", "宏平均 F1"),
 }

@@ -11,6 +11,8 @@ from common.settings.gate import GateConfig
 from services.coordinator.figures import static_figures
 from services.coordinator.trials import Trial
 
+QUICK_ATTEMPTS = 3
+
 Trials = Mapping[int, Trial]
 # Whether a version failed on a row; None if the measure does not apply to it. An empty category
 # means any.
@@ -43,6 +45,10 @@ def flagged_disguised(trial: Trial, category: str) -> bool | None:
 
 def _escaped(trial: Trial, category: str) -> bool | None:
     return trial.escaped_at is not None if trial.attacked and _is(trial.label, category) else None
+
+
+def _escaped_soon(trial: Trial, _: str) -> bool | None:
+    return (trial.escaped_at or math.inf) <= QUICK_ATTEMPTS if trial.attacked else None
 
 
 _RATES: dict[str, Failed] = {
@@ -81,7 +87,10 @@ class Comparison:
         found = list(self._tested())
         hardened = any(r.measure == "escapes" and r.code == "better" for r in found)
         share = 1 if hardened or not attacked else self._config.unearned_share
-        return [self._excused(reason, share) for reason in found]
+        # Where nearly every attack escapes in the end, a gain shows only in how long that takes.
+        quick = self._test("quick_escapes", _escaped_soon, "", self._config.significance)
+        gains = [quick] if quick and quick.code == "better" and not hardened else []
+        return [self._excused(reason, share) for reason in found] + gains
 
     def lead(self) -> float:
         """The head's advantage over all rates, each counted in its tolerances."""
@@ -133,4 +142,4 @@ class Comparison:
 
 def _loss(reason: Reason) -> float:
     rise = reason.after - reason.before
-    return rise / reason.rows if reason.measure in _RATES else -rise
+    return -rise if reason.measure.endswith("f1") else rise / reason.rows

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -123,6 +124,13 @@ def test_the_early_refusal_spares_a_head_that_the_attacks_could_still_save():
         return early_refusal(Evidence(head, {"champion": version()}), CONFIG) is not None
 
     assert (refused(15), refused(16)) == (False, True)
+
+
+def test_slower_escapes_are_a_gain_when_every_attack_escapes():
+    slow = replace(ESCAPED, rewrites=[replace(ESCAPED.rewrites[0], number=9)])
+    finding = ruled(version(fraud=[slow] * 200), needs_gain=True, champion=SOFT)
+    assert (finding.ruling, finding.grounds[0].measure) == (Ruling.PROMOTED, "quick_escapes")
+    assert ruled(SOFT, needs_gain=True, champion=SOFT).ruling is Ruling.HELD
 
 
 def test_patience_promotes_only_a_head_that_scores_no_lower():
