@@ -27,14 +27,15 @@ class Sample:
 
 
 def memory_of(pids: Mapping[str, int], broker_url: str) -> dict[str, float]:
-    """Proportional set sizes, children included, so that shared pages count once."""
+    """Anonymous resident memory, children included, which other programs cannot shift."""
     sizes = dict.fromkeys(pids, 0.0)
     for name, pid in pids.items():
         with suppress(psutil.Error):
             root = psutil.Process(pid)
             for process in (root, *root.children(recursive=True)):
                 with suppress(psutil.Error):
-                    sizes[name] += process.memory_full_info().pss / MIB
+                    memory = process.memory_info()
+                    sizes[name] += (memory.rss - memory.shared) / MIB
     with redis.Redis.from_url(broker_url) as client:
         sizes["redis_data"] = client.info("memory")["used_memory"] / MIB
     return {name: size for name, size in sizes.items() if size}

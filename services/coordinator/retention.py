@@ -15,6 +15,7 @@ from common.errors import describe
 from common.store.database import try_lock
 from common.store.forgotten import ERASURE_LOCK
 from common.store.model_files import ModelFiles
+from common.store.outages import is_outage
 from services.coordinator.expiry import BATCH_ROWS, Rule, rules
 from services.coordinator.orphans import remove_orphans
 from services.coordinator.sweeper import prune_versions
@@ -32,7 +33,7 @@ class Retention:
         self._next_orphan_sweep = 0.0
 
     def sweep(self) -> bool:
-        """False if a step failed. The others are still taken."""
+        """False if a step failed. The others are still taken, unless Postgres is away."""
         steps: list[tuple[str, Callable[[], object]]] = [("model files", self._prune_files)]
         steps += [(rule.table.name, partial(self._apply, rule)) for rule in self._rules]
         whole = True
@@ -41,6 +42,8 @@ class Retention:
                 step()
             except Exception as error:
                 log.warning("Retention could not delete old %s: %s", name, describe(error))
+                if is_outage(error):
+                    return False
                 whole = False
         return whole
 
