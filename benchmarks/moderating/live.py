@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any
 from unittest.mock import patch
 
+import psutil
 import sqlalchemy as sa
 
 from benchmarks.moderating.corpus import Corpus
@@ -28,7 +29,7 @@ ROUNDS = 3
 
 def measure(corpus: Corpus, exports: Sequence[Path], requests: int) -> dict[str, Any]:
     """The first export is the candidate and the second serves, in the benchmark's own database."""
-    outcomes: dict[bool, list[Outcome]] = {False: [], True: []}
+    outcomes: dict[bool, list[tuple[Outcome, float]]] = {False: [], True: []}
     compared = shed = 0
     with connected() as (config, engine):
         candidate, _ = (
@@ -41,7 +42,9 @@ def measure(corpus: Corpus, exports: Sequence[Path], requests: int) -> dict[str,
                     start_shadow(db, candidate.id, "benchmark")
             with patch.dict(os.environ, PASP_REVIEW__KEEP_TEXTS=str(on)), serving() as port:
                 _warm_up(port, corpus, engine, on)
-                outcomes[on].append(send(port, corpus.unique_texts(requests), CONNECTIONS))
+                before = _server_cpu_seconds()
+                outcome = send(port, corpus.unique_texts(requests), CONNECTIONS)
+                outcomes[on].append((outcome, (_server_cpu_seconds() - before) / requests))
             with engine.begin() as db:
                 if stop_shadow(db, "benchmark") and (figures := shadow_figures(db)):
                     compared, shed = compared + figures.compared, shed + figures.shed
@@ -64,8 +67,17 @@ def _warm_up(port: int, corpus: Corpus, engine: sa.Engine, shadowing: bool) -> N
         raise PaspError("The API compared no text in shadow. See `pasp shadow show`.")
 
 
-def _speed(outcomes: list[Outcome]) -> dict[str, Any]:
+def _server_cpu_seconds() -> float:
+    """Unlike the rate, it depends little on what else the machine is doing."""
+    children = (c for c in psutil.Process().children() if c.status() != psutil.STATUS_ZOMBIE)
+    times = next(child for child in children if "serve" in child.cmdline()).cpu_times()
+    return float(times.user + times.system)
+
+
+def _speed(rounds: list[tuple[Outcome, float]]) -> dict[str, Any]:
+    outcomes = [outcome for outcome, _ in rounds]
     return {
+        "cpu_ms_per_request": [round(1000 * seconds, 3) for _, seconds in rounds],
         "requests_per_s": median(outcome.per_second for outcome in outcomes),
         "rounds": [outcome.per_second for outcome in outcomes],
         "p99_ms": median(outcome.percentile_ms(99) for outcome in outcomes),

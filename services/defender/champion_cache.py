@@ -22,6 +22,8 @@ from services.defender.releasing import commit_release, stage_release
 POLLS_PER_RETRY = 5
 # Another process may hold the lock while it waits for a frozen store.
 LOCK_PATIENCE_SECONDS = 5
+# Its time tells which model served last. One that was copied but failed has none.
+_SERVED_MARK = ".served"
 
 _Stamp = tuple[object, ...]
 
@@ -78,11 +80,11 @@ class ChampionCache:
             release = stage_release(db, self._config, version, self._folder)
             # First, so that a model that cannot answer never replaces the cached one.
             moderator = warmed(moderator_for(self._config, self._folder, release, self._moderator))
-            (self._folder / release.folder).touch()
+            (self._folder / release.folder / _SERVED_MARK).touch()
             commit_release(release, self._folder, spare=self._served_before(release))
         return moderator
 
     def _served_before(self, release: Release) -> str | None:
         """Its files are kept, so that a rollback to it needs no store."""
-        others = [p for p in self._folder.iterdir() if p.is_dir() and p.name != release.folder]
-        return max(others, key=lambda path: path.stat().st_mtime_ns).name if others else None
+        marks = sorted(self._folder.glob(f"*/{_SERVED_MARK}"), key=lambda m: -m.stat().st_mtime_ns)
+        return next((m.parent.name for m in marks if m.parent.name != release.folder), None)

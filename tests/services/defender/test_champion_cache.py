@@ -114,6 +114,10 @@ def test_a_corrupt_version_never_replaces_the_cached_one(
     with pytest.raises(PaspError):
         cache.current(engine)
     assert ChampionCache(load_config()).cached().model_name == champion.name
+    sound = promote(engine, load_config(), small_model, default_policy())
+    cache.current(engine)
+    kept = {path.name for path in home.glob("release/model-*")}
+    assert kept == {f"model-{champion.folder}", f"model-{sound.folder}"}
 
 
 def test_a_damaged_cache_is_mended_from_the_store(engine, cache, champion, home):
