@@ -22,6 +22,8 @@ from common.watching.situation import Situation, read_situation
 
 # Shares of outcomes are over this many attempts, which the primary key finds at once.
 RECENT_ATTEMPTS = 2000
+# They are sought among this many, since a gate's attempts come between them.
+SEARCHED_ATTEMPTS = 200_000
 RECENT_RUNS = 100
 GATE_FIGURES = ("macro_f1", "escape_rate", "plain_fpr", "disguised_fpr")
 
@@ -101,22 +103,26 @@ def _failed_runs(db: Connection) -> int:
 
 
 def _attempts(db: Connection) -> Iterator[Metric]:
-    newest = sa.select(*attempts.c["outcome", "evaluation_id", "created_at"])
-    recent = newest.order_by(attempts.c.episode_id.desc()).limit(RECENT_ATTEMPTS).subquery()
-    trained = sa.func.count().filter(recent.c.evaluation_id.is_(None))
-    by_outcome = sa.select(recent.c.outcome, trained, _age(sa.func.max(recent.c.created_at)))
+    newest = sa.select(*attempts.c["episode_id", "outcome", "evaluation_id", "created_at"])
+    newest = newest.order_by(attempts.c.episode_id.desc())
+    searched = newest.limit(SEARCHED_ATTEMPTS).subquery()
+    training = sa.select(searched).where(searched.c.evaluation_id.is_(None))
+    recent = training.order_by(searched.c.episode_id.desc()).limit(RECENT_ATTEMPTS).subquery()
+    by_outcome = sa.select(
+        recent.c.outcome, sa.func.count(), _age(sa.func.max(recent.c.created_at))
+    )
     rows = db.execute(by_outcome.group_by("outcome")).all()
     counts = {outcome: count for outcome, count, _ in rows}
     outcomes = [([outcome.value], counts.get(outcome, 0)) for outcome in Outcome]
-    yield _gauge(
-        "recent_attempts", "How the latest training attempts ended.", ["outcome"], outcomes
+    yield _gauge("recent_attempts", "How the last training attempts ended.", ["outcome"], outcomes)
+    moments = (
+        sa.select(sa.func.max(newest.limit(RECENT_ATTEMPTS).subquery().c.created_at)),
+        sa.select(versions.c.created_at).order_by(versions.c.id.desc()).limit(1),
+        # With neither an attempt nor a version, the wait began with the first run.
+        sa.select(runs.c.created_at).order_by(runs.c.id).limit(1),
     )
-    ages = [age for *_, age in rows]
-    ages += db.scalars(
-        sa.select(_age(versions.c.created_at)).order_by(versions.c.id.desc()).limit(1)
-    )
-    # With neither an attempt nor a version, the wait began with the first run.
-    ages += db.scalars(sa.select(_age(runs.c.created_at)).order_by(runs.c.id).limit(1))
+    latest = sa.func.greatest(*(moment.scalar_subquery() for moment in moments))
+    ages = [age for *_, age in (*rows, *db.execute(sa.select(_age(latest)))) if age is not None]
     meaning = "The time since an attempt was stored or a version published."
     yield _single("progress_age_seconds", meaning, min(ages, default=None))
 

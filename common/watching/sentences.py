@@ -4,7 +4,7 @@ from common.watching.holdups import Cause, Holdup
 
 _SENTENCES = {
     Cause.PAUSED: "Self-play is paused; `pasp resume` goes on.",
-    Cause.NO_REPLICA: "No {service} is running; start one.",
+    Cause.NO_REPLICA: "No {service} is ready; start one, or see its log.",
     Cause.BUDGET_SPENT: (
         "The {service} has used {spent:,.10g} of its daily {cap:,.10g}; "
         "raise {setting}, or wait until 00:00 UTC."
@@ -25,7 +25,7 @@ _SENTENCES = {
         "flight); raise that, since more replicas would share it."
     ),
     Cause.SLOW_SERVICE: (
-        "The {service} sets the pace ({busy:.0%} busy, {waiting:,} jobs waiting, the oldest for "
+        "The {service} sets the pace ({busy:.0%} busy, {waiting:,} in its queue, the oldest for "
         "{oldest_seconds:.0f} s); scale it beyond {replicas}."
     ),
     Cause.FEW_SEARCHES: (

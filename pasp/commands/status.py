@@ -98,6 +98,8 @@ def _sentences(state: dict[str, Any]) -> list[str]:
     if len(absent) < len(state["queues"]):
         return [holdup["sentence"] for holdup in holdups]
     others = [holdup["sentence"] for holdup in holdups if holdup not in absent]
+    if any(replica["service"] in state["queues"] for replica in state["replicas"]):
+        return ["No service is ready; they are starting, or Redis is away.", *others]
     return ["No service is running; `pasp up` starts them, and `pasp run` resumes a run.", *others]
 
 

@@ -30,6 +30,8 @@ def worker(service: Service) -> None:
     from pasp.local import connected
 
     log_as_service(service, load_config().watching)
+    # Celery writes its farewell there, past the logs' format, and has no switch for it.
+    sys.__stdout__ = None  # type: ignore[misc]
     # As a container's first process it would otherwise ignore the signal.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with scratch_folder() as scratch, connected() as (config, engine):

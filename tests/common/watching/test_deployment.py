@@ -34,12 +34,20 @@ def test_queues_are_measured_for_a_service_with_no_replica(deployment):
     assert ("no_replica", "judge") in found["pasp_holdup"]
 
 
-def test_outcomes_are_those_of_the_latest_attempts(deployment):
-    for outcome, first, last in (("held", 1, 5000), ("invalid", 5001, 5500)):
+def test_outcomes_are_those_of_the_latest_training_attempts_also_during_a_gate(deployment):
+    for outcome, first, last in (
+        ("held", 1, 5000),
+        ("invalid", 5001, 5500),
+        ("escaped", 5501, 9000),
+    ):
         deployment.execute(
             sa.text(ADD_ATTEMPTS).bindparams(outcome=outcome, first=first, last=last)
         )
-    outcomes = scrape(deployment)["pasp_recent_attempts"]
+    deployment.execute(sa.text("UPDATE attempts SET evaluation_id = 1 WHERE episode_id > 5500"))
+    deployment.execute(sa.text("UPDATE attempts SET created_at = now() - interval '1 day'"))
+    found = scrape(deployment)
+    assert found["pasp_progress_age_seconds"][()] >= 23 * 3600
+    outcomes = found["pasp_recent_attempts"]
     assert (outcomes["invalid",], outcomes["held",]) == (500, RECENT_ATTEMPTS - 500)
 
 
@@ -70,4 +78,4 @@ def test_neither_a_scrape_nor_the_status_reads_the_history(deployment, table):
         before = db.scalar(sa.text(read))
         read_state(db)
         deployment_metrics(db)
-        assert 0 < db.scalar(sa.text(read)) - before < 2 * RECENT_ATTEMPTS
+        assert 0 < db.scalar(sa.text(read)) - before < 3 * RECENT_ATTEMPTS

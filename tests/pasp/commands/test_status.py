@@ -46,3 +46,5 @@ def test_a_paused_and_stopped_deployment_says_both(playing):
     text = status()
     assert "No service is running" in text and "`pasp resume`" in text
     assert "No judge" not in text
+    playing.call(add_replicas, ready=False)
+    assert "Redis is away" in status()
