@@ -146,10 +146,13 @@ def _few_searches(situation: Situation) -> Holdup | None:
     players = [r for r in situation.replicas if r.service in PLAYERS and r.ready]
     # A replica with many slots calls an endpoint, and each episode of a job is one call.
     needed = sum(math.ceil(replica.slots / size) for replica in players)
-    if searches >= needed:
+    # The coordinator offers that many for each replica of the service that has most.
+    most = max(situation.queues[service].replicas for service in PLAYERS)
+    if searches * most >= needed:
         return None
+    suggested = math.ceil(2 * needed / most)
     return Holdup(
         Cause.FEW_SEARCHES,
         "coordinator",
-        facts={"searches_in_flight": searches, "replicas": len(players), "suggested": 2 * needed},
+        facts={"searches_in_flight": searches, "replicas": len(players), "suggested": suggested},
     )

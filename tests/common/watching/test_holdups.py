@@ -126,9 +126,12 @@ def test_approval_and_parked_jobs_do_not_hide_the_service_to_scale(playing):
 
 def test_idle_replicas_need_more_searches_in_flight(playing):
     playing.call(add_replicas, [*SERVICES, *PLAYERS])
+    assert holdups(playing) == [(Cause.NOTHING, None, None)]
+    playing.configure({"searches_in_flight": 2}, judge=playing.config.judge)
+    playing.start(endless=True)
     [holdup] = find_holdups(playing.call(read_situation))
     assert holdup.cause is Cause.FEW_SEARCHES
-    assert holdup.facts == {"searches_in_flight": 4, "replicas": 6, "suggested": 12}
+    assert holdup.facts == {"searches_in_flight": 2, "replicas": 6, "suggested": 6}
 
 
 def test_a_failed_run_gives_its_reason(playing):
