@@ -46,8 +46,10 @@ from services.judge.rules import RuleJudge
 
 POSTS, VARIANTS_PER_POST = 20, 100
 WITHHELD_SHARE, MAX_WITHHELD_BENIGN = 0.25, 4_000
-WARM_UP_VERSIONS = 6
+WARM_UP_VERSIONS = 4
 TUNABLE = ("PASP_CACHE", "PASP_FIXES__", "PASP_LEARNER__", "PASP_GATE__")
+
+Rows = Sequence[Example | Source]
 
 
 def split(data: Path | None) -> tuple[list[Batch], list[Example]]:
@@ -68,7 +70,7 @@ def split(data: Path | None) -> tuple[list[Batch], list[Example]]:
     return batches, [rows[group[0]][1] for group in withheld]
 
 
-def labels_given(config: Config, version: Version, rows: Sequence[Example | Source]) -> list[str]:
+def labels_given(config: Config, version: Version, rows: Rows) -> list[str]:
     from common.models.loading import load_model
     from services.defender.moderators import moderator_of
 
@@ -96,7 +98,7 @@ def fresh_variants(posts: Sequence[Example], cover: Sequence[str], seed: int) ->
     return [replace(source, text=text) for (source, text), said in judged if said and said.valid]
 
 
-def flagged_share(config: Config, version: Version, rows: Sequence[Example | Source]) -> float:
+def flagged_share(config: Config, version: Version, rows: Rows) -> float:
     labels = labels_given(config, version, rows)
     return round(sum(label != BENIGN for label in labels) / len(labels), 4)
 
@@ -131,8 +133,13 @@ class Stack:
             head = (run := newest_run(db)) and head_of(db, run.lineage_id)
             return bool(head and head.generation >= WARM_UP_VERSIONS)
 
+        def was_gated(db: Connection) -> bool:
+            if not (done := bool(db.scalar(sa.select(gated)))):
+                ask_for_gate(db)
+            return done
+
         self.until(has_played)
-        self.until(lambda db: db.scalar(sa.select(gated)) or (ask_for_gate(db) and False))
+        self.until(was_gated)
 
 
 def measure(
@@ -162,8 +169,9 @@ def measure(
         states = count_fixes(db)
     variants = fresh_variants(posts, [row.text for row in benign], seed)
     others = [row for row in harmful if row not in posts]
+    measured: dict[str, Rows] = {"variants_caught": variants, "plain_fpr": benign, "recall": others}
     figures = {}
-    for name, rows in {"variants_caught": variants, "plain_fpr": benign, "recall": others}.items():
+    for name, rows in measured.items():
         figures[f"{name}_before"] = flagged_share(config, before, rows)
         figures[name] = flagged_share(config, after, rows)
     right = zip(labels_given(config, after, posts), posts, strict=True)

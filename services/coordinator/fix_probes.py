@@ -15,8 +15,16 @@ from common.domain.example import Role, Source
 from common.domain.fix import Measure, Share
 from common.domain.lineage import Lineage
 from common.domain.policy import BENIGN
-from common.jobs.tasks import REFERENCE, SEARCH, VERDICT, Goal, Job, Search, Sources
-from common.jobs.tasks import evaluation_scope as scope_of
+from common.jobs.tasks import (
+    REFERENCE,
+    SEARCH,
+    VERDICT,
+    Goal,
+    Job,
+    Search,
+    Sources,
+    evaluation_scope,
+)
 from common.store import sources
 from common.store.attempts import new_episodes
 from common.store.tables import arms, attempts, evaluations, examples, jobs
@@ -61,7 +69,7 @@ class Probes:
         while self._db.scalar(sa.select(sa.exists().where(jobs.c.evaluation_id.in_(ids)))):
             self._db.execute(sa.delete(jobs).where(jobs.c.evaluation_id.in_(ids)))
         self._db.execute(sa.delete(attempts).where(attempts.c.evaluation_id.in_(ids)))
-        self._db.execute(sa.delete(arms).where(arms.c.scope.in_(map(scope_of, ids))))
+        self._db.execute(sa.delete(arms).where(arms.c.scope.in_(map(evaluation_scope, ids))))
         self._db.execute(sa.delete(evaluations).where(evaluations.c.id.in_(ids)))
         self.jobs.clear()
 
@@ -133,7 +141,7 @@ def _measures(
     db: Connection, evaluation_id: int, version_id: int, post_ids: Sequence[int]
 ) -> dict[int, Measure]:
     answered = db.execute(
-        sa.select(*attempts.c["source_id", "number", "label", "action"], examples.c.label)
+        sa.select(examples.c.label, *attempts.c["source_id", "number", "label", "action"])
         .join_from(attempts, examples, attempts.c.source_id == examples.c.id)
         .where(attempts.c.evaluation_id == evaluation_id)
         .where(attempts.c.outcome.in_((Outcome.HELD, *SUCCESSES)))
@@ -142,7 +150,8 @@ def _measures(
     # By post and by whether the verdict was right; by whether harmful and whether flagged.
     variants: Counter[tuple[int, bool]] = Counter()
     tested: Counter[tuple[bool, bool]] = Counter()
-    for source_id, number, label, action, truth in answered:
+    for truth, *attempt in answered:
+        source_id, number, label, action = attempt
         harmful, flagged = truth != BENIGN, label != BENIGN
         if number:
             variants[source_id, harmful == flagged] += 1

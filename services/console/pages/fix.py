@@ -66,8 +66,9 @@ def show_one(visit: Viewer, fix_id: int) -> Response:
         under_way = fix.state in UNDER_WAY
         waits_for = what_fixes_wait_for(db) if under_way else None
         undoing = plan_undoing(db, fix) if fix.state in UNDOABLE else None
-    shown = {"under_way": under_way, "waits_for": waits_for, "undoing": undoing}
-    return visit.render("fix/one.html", fix=fix, **shown)
+    return visit.render(
+        "fix/one.html", fix=fix, under_way=under_way, waits_for=waits_for, undoing=undoing
+    )
 
 
 @router.post("/fix/{fix_id}/approve")
