@@ -51,9 +51,9 @@ def marked_agreement(db: Connection) -> list[dict[str, Any]]:
     cell = judge_marks.c["judge", "accepted", "judged_rightly"]
     newest_first = sa.func.max(judge_marks.c.created_at).desc()
     tallies: dict[str, dict[tuple[bool, bool], int]] = defaultdict(dict)
-    counts = sa.select(*cell, sa.func.count()).group_by(*cell).order_by(newest_first)
-    for judge, accepted, rightly, count in db.execute(counts):
-        tallies[judge][accepted, accepted == rightly] = count
+    counts = sa.select(*cell, sa.func.count().label("marks")).group_by(*cell)
+    for row in db.execute(counts.order_by(newest_first)):
+        tallies[row.judge][row.accepted, row.accepted == row.judged_rightly] = row.marks
     return [
         {"judge": judge, "marks": sum(tally.values()), **agreement_of(tally)}
         for judge, tally in tallies.items()

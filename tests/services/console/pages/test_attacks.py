@@ -67,7 +67,7 @@ def test_a_search_that_stops_early_says_so_and_goes_on(viewer, engine, episode, 
     page = viewer.get("/attacks?text=返利&outcome=escaped").text
     assert "Older ones have not been searched" in page and "No episode matches" not in page
     older = viewer.get(html.unescape(re.search(r'id="older".*?href="(.*?)"', page)[1])).text
-    assert "加微信返利" in older and "to the oldest that is kept" in older
+    assert "加微信<mark>返利</mark>" in older and "to the oldest that is kept" in older
 
 
 def test_a_malformed_search_is_refused(viewer):
