@@ -43,12 +43,15 @@ class Stack:
     def until(self, condition):
         """Waits for `condition(db)` to give something, and gives it."""
 
+        found = None
+
         def look():
+            nonlocal found
             with self.engine.connect() as db:
-                return condition(db)
+                return (found := found or condition(db))
 
         assert wait_until(look, PATIENCE_SECONDS), self._logs()
-        return look()
+        return found
 
     def moderate(self, text):
         url, body = f"{self.api_url}/v1/moderate", {"items": [{"text": text}]}
@@ -78,6 +81,7 @@ def _settings(home, console_port):
         for name in [n for n in os.environ if n.startswith("PASP_") and n != "PASP_CACHE"]:
             patch.delenv(name)
         patch.setenv("PASP_HOME", str(home))
+        patch.setenv("PASP_MODELS_URL", str(home / "models"))  # so that `config` alone finds them
         for section, values in (SETTINGS | {"console": {"port": console_port}}).items():
             patch.setenv(f"PASP_{section.upper()}", json.dumps(values))
         yield

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 from playwright.sync_api import expect
 
+from common.store.heads import lock_releases
 from common.store.model_files import ModelFiles
 from common.store.policies import policy_in_force
 from common.store.releases import promote
@@ -38,14 +39,16 @@ def test_a_reviewer_who_sends_an_admins_form_is_refused(browse):
 
 
 def test_a_rollback_reaches_the_api_and_the_audit_log(browse, stack):
-    def newer_head(db):
-        head = head_of(db, champion(db).lineage_id)
-        return head.id > champion(db).id and not head.restored_from and head
-
-    head = stack.until(newer_head)
-    with stack.engine.begin() as db:
+    def promote_head(db):
+        lock_releases(db)  # or play could outrun the head, and retention delete it
         old = champion(db)
-        promote(db, ModelFiles(stack.config), "test", head.id, force=True)
+        head = head_of(db, old.lineage_id)
+        if head.id > old.id and not head.restored_from:
+            promote(db, ModelFiles(stack.config), "test", head.id, force=True)
+            db.commit()
+            return old, head
+
+    old, head = stack.until(promote_head)
     stack.until(lambda _: stack.moderate("你好")["model"] == head.name)
 
     page = browse("admin", "/versions")
