@@ -31,7 +31,10 @@ def contents(engine):
 def tables_holding(engine, text):
     """In a column of any type: as it is, as UTF-8 bytes, or escaped as in JSON."""
     forms = {text, json.dumps(text)[1:-1]}
-    forms |= {form.encode().hex() for form in forms}
+    # The dumps below are JSON themselves, in which bytes are hexadecimal.
+    forms = {json.dumps(f, ensure_ascii=False)[1:-1] for f in forms} | {
+        f.encode().hex() for f in forms
+    }
     dumps = {name: json.dumps(rows, ensure_ascii=False) for name, rows in contents(engine).items()}
     return {name for name, dump in dumps.items() if any(form in dump for form in forms)}
 
