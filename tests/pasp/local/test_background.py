@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from common.errors import PaspError
-from pasp.local import background, process_ids, processes
+from pasp.local import background, logs, process_ids, processes
 from pasp.local.workers import SERVICES
 
 
@@ -41,3 +41,13 @@ def test_stopping_reaches_a_foreground_launcher_and_its_leftovers(launch, killed
     assert background.stop_everything()
     assert processes.running() == {}
     assert launcher.wait(30) != 0
+
+
+def test_the_consoles_address_is_the_newest_in_its_log(monkeypatch, launcher_command):
+    with logs.open_log("console") as log:
+        for port in (1, 2):
+            log.write(b'{"message": "The console is at http://127.0.0.1:%d"}\n' % port)
+    assert background.console_address() is None
+    monkeypatch.setattr(background, "LAUNCHER_COMMAND", (*launcher_command, "supervise"))
+    background.start_in_background()
+    assert background.console_address() == "http://127.0.0.1:2"
