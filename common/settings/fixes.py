@@ -20,7 +20,7 @@ class FixesConfig(Section, frozen=True):
     """The fresh variants of each post on which a version is measured."""
     target: float = Field(0.9, gt=0, le=1)
     """The share of a post's valid variants that should be judged rightly."""
-    versions_per_try: int = Field(4, ge=1)
+    versions_per_try: int = Field(5, ge=1)
     """The most versions that are trained before the gate is asked."""
     max_tries: int = Field(3, ge=1)
     """How often a fix is trained and taken to the gate before it fails."""
