@@ -17,9 +17,9 @@ from pydantic import (
 )
 from pydantic_settings import (
     BaseSettings,
+    InitSettingsSource,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
-    TomlConfigSettingsSource,
 )
 
 from common.chat.settings import AttackerEndpoints, JudgeConfig
@@ -29,6 +29,7 @@ from common.errors import PaspError
 from common.models.compact.settings import ALL_VIEWS, CompactSettings
 from common.models.vision.settings import RUNTIME_FIELDS, VisionSettings
 from common.presets import with_presets
+from common.readers.config_file import read_config_file
 from common.settings.api import ApiConfig
 from common.settings.console import ConsoleConfig
 from common.settings.fixes import FixesConfig
@@ -58,15 +59,23 @@ def cache_dir() -> Path:
 
 class AttackerConfig(AttackerEndpoints, frozen=True):
     train_attempts: int = Field(6, ge=1)
+    """The most rewrites of one source in training."""
     eval_attempts: int = Field(12, ge=1)
+    """The most rewrites of one source in an evaluation."""
     recommended_arms: int = Field(3, ge=1)
+    """How many strategies or combinations Thompson sampling suggests for a rewrite."""
     max_combinations: int = Field(100, ge=0)
+    """The most combinations of strategies that are kept as arms; the weakest go."""
     arm_decay: float = Field(0.9, gt=0, le=1)
+    """Multiplies the arms' counts at each version, since the defender has changed."""
     hardest_failures: int = Field(2, ge=0)
+    """How many of a failed search's valid rewrites are trained on, the closest first."""
     member_credit: bool = True
-    # Families or ids: those that training never uses, and those to which evaluation is limited.
+    """Whether a combination's strategies also share the credit for its outcome."""
     held_out: tuple[str, ...] = ()
+    """Families or ids, such as `["CTX", "FORM-001"]`, that training never uses."""
     evaluated: tuple[str, ...] = ()
+    """The families or ids that reports' attacks use; empty means all."""
 
     @property
     def rewrites_per_source(self) -> int:
@@ -87,25 +96,33 @@ class AttackerConfig(AttackerEndpoints, frozen=True):
 
 
 class VllmConfig(Section, frozen=True):
-    # Each replica's own address. A load balancer would hide which of them have an adapter.
     urls: tuple[HttpUrl, ...] = ()
+    """Each replica's own address. A load balancer would hide which of them have an adapter."""
     api_key: SecretStr | None = Field(None, exclude=True)
-    # A folder that the servers can read too; unset, PASP_HOME/adapters.
+    """The servers' `--api-key`."""
     adapters_dir: Path | None = None
-    # The same folder as the servers see it, if that differs.
+    """A folder with `flock` that the servers can read too; unset, `PASP_HOME/adapters`."""
     server_adapters_dir: str | None = None
+    """The same folder as the servers see it, if that differs."""
     concurrency: int = Field(64, ge=1)
+    """The most requests in flight from one process, for each replica."""
     timeout_seconds: float = Field(120, gt=0)
-    # The most that a probe's log-probs may differ from the learner's, as a mean over its tokens.
+    """How long one request may take."""
     probe_tolerance: float = Field(0.15, gt=0)
+    """The most that a probe's log-probs may differ from the learner's, as a mean."""
 
 
 class DefenderConfig(Section, frozen=True):
     kind: Literal["compact", "vision"] = "compact"
+    """The compact model, or a vision-language one. Changing it starts a new lineage."""
     group_size: int = Field(4, ge=2)
+    """How many responses are sampled for each lesson."""
     compact: CompactSettings = ALL_VIEWS
+    """The compact defender. Changing a setting starts a new lineage."""
     vision: VisionSettings = VisionSettings()
+    """The vision-language defender. A change to what it learns starts a new lineage."""
     vllm: VllmConfig = VllmConfig()
+    """The servers of the vision-language defender. Without `urls`, transformers serves it."""
 
     @property
     def name(self) -> str:
@@ -121,51 +138,87 @@ class DefenderConfig(Section, frozen=True):
 
 class LearnerConfig(Section, frozen=True):
     method: Method = Method.SELF_PLAY
-    # Of PICL's consistency term, beside the supervised loss.
+    """Self-play, or one of its baselines. Changing it starts a new lineage."""
     consistency_weight: float = Field(1.0, ge=0)
+    """The weight of PICL's consistency term, beside the supervised loss."""
     clip: float = Field(0.2, gt=0)
+    """How far from 1 GRPO lets a probability ratio go."""
     kl_weight: float = Field(0.01, ge=0)
+    """The weight of GRPO's KL term, which keeps the model near its SFT version."""
     std_floor: float = Field(0.1, ge=0)
+    """The least deviation by which a group's advantages are divided."""
     max_policy_lag: int = Field(2, ge=0)
-    # Replaces fields of the defender's own recipe.
+    """A group that was sampled more versions ago than this is sampled again."""
     recipe: dict[str, int | float] = Field({})
+    """Replaces hyperparameters of the defender's own recipe."""
 
 
 class CoordinatorConfig(Section, frozen=True):
     endless: bool = True
+    """Whether an idle coordinator starts endless play. `pasp run` and `pasp up` set it."""
     gate_minutes: float = Field(10, gt=0)
+    """The minutes of endless play between two routine gates."""
     episodes_per_job: int = Field(64, ge=1)
+    """How many sources one search attacks."""
     searches_in_flight: int = Field(4, ge=1)
+    """The most open training jobs, for each live replica of the service that has most."""
     plain_share: float = Field(0.2, ge=0, lt=1)
+    """The share of lessons that are rows as written."""
     evaluated_per_label: int = Field(20_000, ge=1)
+    """The most rows of each label in an evaluation; a gate has further limits."""
     attacked_per_category: int = Field(100, ge=1)
+    """The most violations of each category that an evaluation attacks."""
 
 
 class Config(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="PASP_", env_nested_delimiter="__", extra="forbid", frozen=True
+        env_prefix="PASP_",
+        env_nested_delimiter="__",
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
     )
 
     database_url: SecretStr | None = None
+    """Postgres, as `postgresql://user:password@host/name`; unset, an embedded server."""
     broker_url: SecretStr | None = None
+    """Redis, as `redis://:password@host:6379/0`; unset, an embedded server."""
     models_url: str | None = None
+    """A folder or `s3://bucket/folder` for model files; unset, `PASP_HOME/models`."""
     api_key: SecretStr | None = None
+    """The API's key, or several with commas between. Unset, it serves loopback only."""
     preset: Literal["default", "paper"] = "default"
+    """`paper` switches off what pasp adds to the published method."""
     starter_rows: bool = True
+    """Whether the starter corpus trains beside your rows. Changing it starts a new lineage."""
     seed: int = 0
+    """The seed of training's draws and of evaluations' attacks."""
     jobs: JobsConfig = JobsConfig()
+    """Leases and retries."""
     attacker: AttackerConfig = AttackerConfig()
+    """Who writes disguises, and how strategies are chosen."""
     judge: JudgeConfig = JudgeConfig()
+    """Who checks that a disguise kept its meaning."""
     defender: DefenderConfig = DefenderConfig()
+    """The model that moderates."""
     learner: LearnerConfig = LearnerConfig()
+    """How the defender is trained."""
     coordinator: CoordinatorConfig = CoordinatorConfig()
+    """The pace of play and the size of evaluations."""
     api: ApiConfig = ApiConfig()
+    """The moderation API. Its address is given to `pasp serve`."""
     gate: GateConfig = GateConfig()
+    """What a head must show to become the champion."""
     retention: RetentionConfig = RetentionConfig()
+    """How much of the loop's history is kept."""
     watching: WatchingConfig = WatchingConfig()
+    """Metrics, probes and logs."""
     console: ConsoleConfig = ConsoleConfig()
+    """The console's address, sessions and limits."""
     review: ReviewConfig = ReviewConfig()
+    """Keeping live texts for people to review."""
     fixes: FixesConfig = FixesConfig()
+    """How a wrong verdict is put right."""
 
     @field_validator("learner")
     @classmethod
@@ -206,7 +259,7 @@ class Config(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        file = TomlConfigSettingsSource(settings_cls, home_dir() / "config.toml")
+        file = InitSettingsSource(settings_cls, read_config_file(home_dir() / "config.toml"))
         return init_settings, env_settings, file, file_secret_settings
 
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from common.settings.section import Section
 
 
-class _Settings(
-    BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True
-):
+class _Settings(Section, frozen=True, allow_inf_nan=False, hide_input_in_errors=True):
     pass
 
 
@@ -17,28 +17,40 @@ class Endpoint(_Settings, frozen=True):
     """An OpenAI-compatible server. Its limits hold for all replicas together."""
 
     url: str
+    """The base URL, such as `https://host/v1`, without credentials or a query."""
     model: str = Field(min_length=1)
-    # Excluded fields are left out of the settings that are stored with a run.
+    """The model's name on that server."""
     api_key: SecretStr | None = Field(None, exclude=True)
+    """Sent as a bearer token, and left out of stored settings, reports and logs."""
     extra_body: dict[str, Any] = Field({}, exclude=True, repr=False)
+    """More fields for every request. Left out of stored settings, as the key is."""
 
     token_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
-    # Replaces each question's own limit, for a model that reasons before it answers.
+    """OpenAI's reasoning models need `max_completion_tokens`, which DeepSeek ignores."""
     output_tokens: int | None = Field(None, ge=1)
+    """A reply's limit, reasoning included; unset, 2,048 for attackers and 256 for the judge."""
     send_temperature: bool = True
+    """Sends 1 for attackers and 0 for the judge. Turn it off for a model that rejects it."""
     json_mode: Literal["object", "schema", "off"] = "object"
+    """`schema` makes llama.cpp or vLLM enforce the fields; `off` sends no format."""
 
     concurrency: int = Field(16, ge=1, le=512)
+    """The most calls in flight, in all replicas together."""
     replica_concurrency: int | None = Field(None, ge=1, le=512)
     """The most calls that one replica has in flight; unset, one replica may use them all."""
     requests_per_minute: float | None = Field(None, gt=0)
+    """The most calls a minute, which are spaced evenly."""
     tokens_per_minute: float | None = Field(None, gt=0)
+    """The same in tokens. A call counts as its prompt's characters plus its output limit."""
     timeout_seconds: float = Field(120, gt=0, le=3600)
+    """How long a whole call may take, however the reply trickles in."""
     retries: int = Field(2, ge=0, le=10)
+    """The further tries after a failure that may pass."""
 
-    # For a million tokens, in any one currency.
     input_price: float = Field(0, ge=0)
+    """The price of a million input tokens, in any one currency."""
     output_price: float = Field(0, ge=0)
+    """The price of a million output tokens."""
 
     @field_validator("url")
     @classmethod
@@ -72,14 +84,16 @@ PURPOSES: tuple[Purpose, ...] = ("training", "evaluation")
 
 class AttackerEndpoint(Endpoint, frozen=True):
     weight: float = Field(1, gt=0)
+    """Its share of rewrites, beside the other endpoints' weights and `rules_weight`."""
     only_for: Purpose | None = None
+    """Keeps this attacker to one side; unset, it works for both."""
 
 
 class RoleSettings(_Settings, frozen=True):
-    """A role pauses when it has used either cap within one UTC day."""
-
     daily_cost: float | None = Field(None, gt=0)
+    """The role pauses when its endpoints have cost this much within one UTC day."""
     daily_tokens: int | None = Field(None, gt=0)
+    """The role pauses when it has used this many tokens within one UTC day."""
 
     @property
     def by_name(self) -> Mapping[str, Endpoint]:
@@ -105,10 +119,12 @@ class RoleSettings(_Settings, frozen=True):
 
 
 class AttackerEndpoints(RoleSettings, frozen=True):
-    endpoints: dict[str, AttackerEndpoint] = {}
-    # Beside the endpoints' weights; 0 leaves the rule rewriter out.
+    endpoints: dict[str, AttackerEndpoint] = Field({})
+    """Language models that attack, each under a name of your choice."""
     rules_weight: float = Field(1, ge=0)
+    """The rule rewriter's share of the rewrites that it can write; 0 leaves it out."""
     rules_only_for: Purpose | None = None
+    """Keeps the rule rewriter to one side; unset, it works for both."""
 
     @property
     def by_name(self) -> dict[str, AttackerEndpoint]:
@@ -132,8 +148,9 @@ class AttackerEndpoints(RoleSettings, frozen=True):
 
 class JudgeConfig(RoleSettings, frozen=True):
     endpoint: Endpoint | None = None
-    # Off, readability is scored with the source in sight, as in the paper.
+    """A language model that judges in place of the rules."""
     blind_readability: bool = True
+    """Off, readability is scored with the source in sight, in one call instead of two."""
 
     @property
     def by_name(self) -> dict[str, Endpoint]:

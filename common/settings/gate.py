@@ -26,7 +26,7 @@ class Tolerances(Section, frozen=True):
 
 class GateConfig(Section, frozen=True):
     promotion: Literal["automatic", "approval"] = "automatic"
-    """With "approval", a head that passes serves only after `pasp promote`."""
+    """With `approval`, a head that passes serves only after `pasp promote`."""
     significance: float = Field(0.02, gt=0, lt=0.5)
     """The level of each one-sided sign test; a category's is divided by their number."""
     tolerances: Tolerances = Tolerances()

@@ -1,13 +1,13 @@
 """The compact defender's section of the configuration."""
 
-from pydantic import BaseModel
+from common.settings.section import Section
 
 
-class CompactSettings(BaseModel, frozen=True, extra="forbid"):
-    # Off, it weighs no sounds.
+class CompactSettings(Section, frozen=True):
     pinyin_view: bool = True
-    # Off, it sees neither glyphs nor layout.
+    """Off, it weighs no sounds."""
     image_view: bool = True
+    """Off, it sees neither glyphs nor layout."""
 
 
 ALL_VIEWS = CompactSettings()

@@ -3,7 +3,9 @@
 import zlib
 from typing import Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
+
+from common.settings.section import Section
 
 # These say how a version is run, not what it learned, so they may change after training.
 RUNTIME_FIELDS = frozenset(
@@ -12,37 +14,45 @@ RUNTIME_FIELDS = frozenset(
 )
 
 
-class VisionSettings(BaseModel, frozen=True, extra="forbid"):
-    # A name on the Hugging Face Hub, or a folder.
+class VisionSettings(Section, frozen=True):
     model: str = Field("Qwen/Qwen3.5-9B", min_length=1)
+    """A name on the Hugging Face Hub, or a folder."""
     lora_rank: int = Field(64, ge=1)
+    """The adapter's rank."""
     lora_alpha: int = Field(128, ge=1)
+    """The adapter's output is scaled by this over its rank."""
 
     text_view: bool = True
+    """Whether the prompt has the text as written."""
     pinyin_view: bool = True
+    """Whether the prompt has the text's pinyin."""
     image_view: bool = True
-    # Off, a text is read whole and its image is shrunk to one page.
+    """Whether the prompt has an image of the text."""
     windows: bool = True
-    # Off, the rules follow the views, and no two prompts share their computation.
+    """Off, a text is read whole and its image is shrunk to one page."""
     rules_first: bool = True
+    """Off, the rules follow the views, and no two prompts share their computation."""
 
-    # Whether verdicts are served after an intent line. A request may ask for either.
     intent_line: bool = True
-    # The share of training texts that are answered without it.
+    """Whether verdicts are served after an intent line. A request may ask for either."""
     brief_share: float = Field(0.25, ge=0, lt=1)
+    """The share of texts that are trained and attacked without an intent line."""
 
     max_text_chars: int = Field(4000, ge=1)
-    # Longer texts are left out of training, where one step holds them in memory several times.
+    """The longest text that one prompt may hold."""
     max_lesson_chars: int = Field(1000, ge=1)
+    """Longer texts are left out of training, where a step holds them in memory many times."""
     response_tokens: int = Field(160, ge=32)
-    # Rows times their length in one forward pass. One text always goes, however long.
+    """The longest answer."""
     batch_tokens: int = Field(32_768, ge=1)
+    """Rows times their length in one forward pass. One text always goes, however long."""
 
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    # "auto" is bfloat16 where the hardware computes in it.
+    """Where a process runs the model: `auto`, `cpu`, `cuda` or `cuda:N`."""
     dtype: Literal["auto", "bfloat16", "float32"] = "auto"
-    # Unset, it is on for a GPU and off for a CPU.
+    """`auto` is bfloat16 where the hardware computes in it."""
     gradient_checkpointing: bool | None = None
+    """Saves memory for a third more arithmetic; unset, only for a group of over 4,096 tokens."""
 
     def trains_briefly(self, text: str) -> bool:
         """Whether training answers this text without an intent line, in every process alike."""
