@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 # In order of preference: bytes are seldom valid UTF-8 by chance.
 ENCODINGS = ["utf_8", "gb18030", "utf_16"]
 _SAMPLE_BYTES = 2**15
+# Beside ASCII, each of these is a Chinese character too: ëƬ in UTF-8 is 毛片 in GB18030.
+_TWO_BYTES_ONLY = re.compile("[\0-\x7f]*[\x80-\u07ff][\0-\u07ff]*")
 
 # No codec yields a lone surrogate, so one can stand for bytes that do not decode.
 _UNDECODABLE = "\ud800"
@@ -63,10 +65,16 @@ def _detect(file: BinaryIO, name: str) -> str:
     )
     if not matches:
         raise _undecodable(file, name, ENCODINGS)
-    encoding = min((match.encoding for match in matches), key=ENCODINGS.index)
-    if encoding == "gb18030":
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding))
+    if match.encoding == "gb18030":
         log.info("%s is read as GB18030. If it is not, name its encoding with --encoding.", name)
-    return encoding
+    elif not match.bom and _TWO_BYTES_ONLY.fullmatch(str(match)):
+        log.warning(
+            "%s is read as UTF-8, in which it shows no Chinese, but it may also be GB18030. "
+            "If it is, give --encoding gb18030 or save it as UTF-8.",
+            name,
+        )
+    return match.encoding
 
 
 def _sample(file: BinaryIO) -> bytes:
@@ -75,6 +83,8 @@ def _sample(file: BinaryIO) -> bytes:
     blocks = iter(partial(file.read, _SAMPLE_BYTES), b"")
     sample = next((block for block in blocks if not block.isascii()), b"")
     sample += file.read(_SAMPLE_BYTES) + file.readline(4 * MAX_ROW_CHARS)
+    if len(sample) > 4 * MAX_ROW_CHARS:  # its lines end in a carriage return alone
+        sample = sample[: sample.rfind(b"\r") + 1] or sample
     # A line of UTF-16 may end one byte after its line feed.
     return sample + b"\0" if len(sample) % 2 and sample.startswith(codecs.BOM_LE) else sample
 

@@ -2,11 +2,13 @@
 
 import csv
 import logging
+import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import TextIO
 
-from common.readers.columns import find_columns, missing_column
+from common.readers.columns import find_columns
 from common.readers.decoding import numbered_lines, rewind
 from common.readers.grids import (
     HEAD_ROWS,
@@ -17,22 +19,25 @@ from common.readers.grids import (
     headings,
     is_blank,
     is_numbered,
+    missing_header,
 )
 from common.readers.options import ReadOptions
-from common.readers.records import MAX_ROW_CHARS, BadRow, Cells, Records, row_too_long
+from common.readers.records import MAX_COLUMNS, MAX_ROW_CHARS, BadRow, Cells, Records, row_too_long
 
 log = logging.getLogger(__name__)
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 _DELIMITERS = "\t,;|"
+# Around a table that was copied from a chat.
+FENCE = re.compile(r"```\w*\s*$")
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_CHARS))
 
 
 def delimited_records(stream: TextIO, name: str, suffix: str, options: ReadOptions) -> Records:
-    first = list(islice(numbered_lines(stream, name), HEAD_ROWS))
+    first = list(islice(_unfenced_lines(stream, name), HEAD_ROWS))
     rewind(stream)
-    lines = numbered_lines(stream, name)
+    lines = _unfenced_lines(stream, name)
     heads = {delimiter: _preview(first, delimiter) for delimiter in _DELIMITERS}
     declared = suffix in TABLE_SUFFIXES
 
@@ -55,15 +60,14 @@ def delimited_records(stream: TextIO, name: str, suffix: str, options: ReadOptio
         return grid_records(head, cells, name, options)
 
     if not declared and options.text_column is None:
-        return _plain_lines(lines)
+        return _plain_lines(numbered_lines(stream, name))
     delimiter = max(_DELIMITERS, key=lambda d: sum(len(cells) > 1 for _, cells in heads[d]))
     head = [row for row in heads[delimiter] if not is_blank(row[1])]
     if is_numbered(options):
         return grid_records(head, _cells(lines, name, delimiter, False), name, options)
     if options.text_column is None and 2 * sum(filled(c) > 1 for _, c in head) <= len(head):
         return grid_records([], _single_column(lines, name), name, options)
-    line, widest = max(head, key=lambda row: filled(row[1]), default=(1, []))
-    raise missing_column(f"{name}, line {line}", "text", options.text_column, headings(widest))
+    raise missing_header(head, name, options)
 
 
 def delimited_cells(stream: TextIO, name: str, suffix: str) -> Cells:
@@ -79,16 +83,34 @@ def delimited_cells(stream: TextIO, name: str, suffix: str) -> Cells:
     return _single_column(lines, name) if suffix in TABLE_SUFFIXES else _whole(lines)
 
 
+def _unfenced_lines(stream: TextIO, name: str) -> Iterator[tuple[int, str]]:
+    """Without a fence that opens and closes the file. One inside it is part of a text."""
+    lines = numbered_lines(stream, name)
+    opening = list(islice(lines, 1))
+    if not (opening and FENCE.match(opening[0][1])):
+        yield from chain(opening, lines)
+        return
+    # A fence and the blank lines below it, until more text shows that it is not the last.
+    closing: list[tuple[int, str]] = []
+    for number, line in lines:
+        if line.strip():
+            yield from closing
+            closing = []
+        if closing or FENCE.match(line):
+            closing.append((number, line))
+        else:
+            yield number, line
+
+
 def _plain_lines(lines: Iterator[tuple[int, str]]) -> Records:
     rows = ((number, {"text": line.rstrip("\r\n")}) for number, line in lines)
     return Records(rows, {"text": "text"})
 
 
 def _preview(lines: list[tuple[int, str]], delimiter: str) -> Head:
-    return [
-        (number, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-        for number, line in lines
-    ]
+    """One column past the limit is enough to refuse a row."""
+    split = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    return [(number, next(split([line]))[: MAX_COLUMNS + 1]) for number, line in lines]
 
 
 def _is_table(head: Head, index: int, delimiter: str, options: ReadOptions) -> bool:

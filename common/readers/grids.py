@@ -7,7 +7,7 @@ from typing import Any
 from common.errors import PaspError
 from common.readers.columns import find_columns, missing_column
 from common.readers.options import ReadOptions
-from common.readers.records import MAX_COLUMNS, BadRow, Cells, Records, excerpt
+from common.readers.records import MAX_COLUMNS, BadRow, Cells, Records, excerpt, too_many_columns
 
 log = logging.getLogger(__name__)
 
@@ -72,19 +72,32 @@ def is_numbered(options: ReadOptions) -> bool:
 
 
 def _numbered_header(head: Head, name: str, options: ReadOptions) -> dict[str, str]:
-    width = min(max((len(cells) for _, cells in head), default=0), MAX_COLUMNS)
     if is_numbered(options):
-        return {str(number): str(number) for number in range(1, width + 1)}
+        line, widest = max(head, key=lambda row: len(row[1]), default=(1, []))
+        if len(widest) > MAX_COLUMNS:
+            raise too_many_columns(name, line)
+        return {str(number): str(number) for number in range(1, len(widest) + 1)}
     if options.text_column is None and all(is_blank(cells[1:]) for _, cells in head):
-        log.info("%s has no known header, so every row is read as a text.", name)
+        log.info(
+            "%s has no known header in its first %d rows, so every row is read as a text.",
+            name,
+            HEAD_ROWS,
+        )
         return {"text": "text"}
+    raise missing_header(head, name, options)
+
+
+def missing_header(head: Head, name: str, options: ReadOptions) -> PaspError:
     line, widest = max(head, key=lambda row: filled(row[1]), default=(1, []))
-    raise missing_column(f"{name}, line {line}", "text", options.text_column, headings(widest))
+    if len(widest) > MAX_COLUMNS:
+        return too_many_columns(name, line)
+    missing = missing_column(f"{name}, line {line}", "text", options.text_column, headings(widest))
+    return PaspError(f"{missing} A header must be within the first {HEAD_ROWS} rows.")
 
 
 def _keyed(names: list[str], name: str, line: int, options: ReadOptions) -> dict[str, str]:
     if len(names) > MAX_COLUMNS:
-        raise BadRow(name, line, f"there are over {MAX_COLUMNS:,} columns. Remove some.")
+        raise too_many_columns(name, line)
     columns = find_columns(names, options)
     for used in columns.text[:1] + columns.label[:1] + columns.context[:1]:
         if names.count(used) > 1:

@@ -15,7 +15,7 @@ from common.domain.policy import BENIGN, OPENAI_CATEGORIES, Budgets, Category, P
 from common.errors import PaspError
 from common.readers.decoding import decoded
 from common.readers.examples import storable
-from common.readers.records import MAX_NESTING, excerpt
+from common.readers.records import MAX_NESTING, BadRow, excerpt
 from common.readers.table import open_seekable
 
 MAX_POLICY_CHARS = 200_000
@@ -67,16 +67,34 @@ class _Policy(BaseModel, extra="forbid"):
 class _Loader(yaml.BaseLoader):
     """Reads every value as typed, so that the labels no, 0 and 010 stay what they are."""
 
-    depth = 0
+    def __init__(self, text: str, name: str) -> None:
+        super().__init__(_ODD_SPACES.sub(lambda spaces: " " * len(spaces[0]), text))
+        self.name = name
+        self._depth = self._size = 0
+        self._sizes: dict[yaml.Node, int] = {}
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        self.depth += 1
-        if self.depth > MAX_NESTING:
-            problem = f"nested over {MAX_NESTING} levels deep"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
-        node = super().compose_node(parent, index)
-        self.depth -= 1
+        """Bounds the depth, and the size with every *alias written out."""
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise self._refusal(f"it is nested over {MAX_NESTING} levels deep. Flatten it.")
+        before, is_alias = self._size, self.check_event(yaml.AliasEvent)
+        node: Any = super().compose_node(parent, index)
+        if is_alias:
+            self._size += self._sizes.get(node, 0)
+        else:
+            self._size += max(1, len(node.value)) if isinstance(node, yaml.ScalarNode) else 1
+            self._sizes[node] = self._size - before
+        if self._size > MAX_POLICY_CHARS:
+            raise self._refusal(
+                f"with each *alias written out, it is over {MAX_POLICY_CHARS:,} characters long. "
+                "Use fewer."
+            )
+        self._depth -= 1
         return node
+
+    def _refusal(self, problem: str) -> BadRow:
+        return BadRow(self.name, self.get_mark().line + 1, problem)
 
     def construct_scalar(self, node: Any) -> str:
         return storable(str(super().construct_scalar(node)))
@@ -109,8 +127,8 @@ def parse_policy(text: str, name: str) -> Policy:
     if len(text) > MAX_POLICY_CHARS:
         raise PaspError(f"{name} is over {MAX_POLICY_CHARS:,} characters long. Shorten its rules.")
     try:
-        document = yaml.load(_ODD_SPACES.sub(lambda spaces: " " * len(spaces[0]), text), _Loader)
-    except yaml.YAMLError as error:
+        document = _Loader(text, name).get_single_data()
+    except (yaml.YAMLError, ValueError, OverflowError) as error:  # as from "\UFFFFFFFF"
         mark = getattr(error, "problem_mark", None)
         where = f"{name}, line {mark.line + 1}" if mark else name
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]

@@ -38,6 +38,10 @@ def row_too_long(name: str, line: int) -> BadRow:
     )
 
 
+def too_many_columns(name: str, line: int) -> BadRow:
+    return BadRow(name, line, f"there are over {MAX_COLUMNS:,} columns. Remove some.")
+
+
 def excerpt(value: str) -> str:
     """A label or heading, short and printable enough for a message."""
     return repr(value if len(value) <= 30 else value[:30] + "…")

@@ -5,22 +5,22 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from common.readers.decoding import decoded
-from common.readers.delimited import delimited_cells
+from common.readers.delimited import FENCE, delimited_cells
 from common.readers.examples import storable
 from common.readers.json_rows import JSON_SUFFIXES, json_records, looks_like_json
 from common.readers.options import ReadOptions
-from common.readers.records import Cells, Records
+from common.readers.records import MAX_COLUMNS, Cells, Records, too_many_columns
 from common.readers.table import is_workbook, open_seekable
 
 log = logging.getLogger(__name__)
 
 # A header is looked for among this many rows that are not blank.
 TITLE_ROWS = 6
-# Excel's hint at the delimiter, and the fence around a table copied from a chat.
-_WRAPPER = re.compile(r"sep=.?$|```\w*$")
+# "sep=;" is Excel's hint at the delimiter.
+_WRAPPER = re.compile(f"sep=.?$|{FENCE.pattern}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +35,8 @@ class Line:
 def read_lines(path: Path, options: ReadOptions) -> list[Line]:
     """Every row that holds something, with its cells trimmed. JSON's keys come first."""
     with open_seekable(path) as file:
-        lines = [Line(at, list(map(_clean, row))) for at, row in _cells(file, path, options)]
-    return [line for line in lines if any(line.cells) and not _WRAPPER.match(line.cells[0])]
+        lines = (Line(at, list(map(_clean, row))) for at, row in _cells(file, path, options))
+        return [line for line in lines if any(line.cells) and not _WRAPPER.match(line.cells[0])]
 
 
 def split_header(
@@ -60,15 +60,19 @@ def _cells(file: BinaryIO, path: Path, options: ReadOptions) -> Cells:
         return
     with decoded(file, name, options.encoding) as stream:
         if suffix in JSON_SUFFIXES or looks_like_json(stream):
-            yield from _under_keys(json_records(stream, name, suffix))
+            yield from _under_keys(json_records(stream, name, suffix), name)
         else:
             yield from delimited_cells(stream, name, suffix)
 
 
-def _under_keys(records: Records) -> Cells:
+def _under_keys(records: Records, name: str) -> Cells:
     rows = list(records.rows)
-    keys = list(dict.fromkeys(key for _, fields in rows for key in fields))
-    yield 1, keys
+    keys: dict[str, Any] = {}
+    for at, fields in rows:
+        keys.update(fields)
+        if len(keys) > MAX_COLUMNS:
+            raise too_many_columns(name, at)
+    yield 1, list(keys)
     yield from ((at, [fields.get(key) for key in keys]) for at, fields in rows)
 
 

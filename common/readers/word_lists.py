@@ -2,9 +2,9 @@
 
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
-from itertools import zip_longest
 from pathlib import Path
 
 from common.domain.policy import Policy
@@ -98,8 +98,12 @@ def _is_header(by_name: str | None, has_rows: bool, index: int, cells: list[str]
 
 def _column_of_words(rows: list[Line], name: str, option: str) -> int | None:
     """In a file without a header; None if every cell is a word."""
-    columns = [list(filter(None, c)) for c in zip_longest(*(row.cells for row in rows))]
-    filled = [at for at, cells in enumerate(columns) if cells]
+    columns: defaultdict[int, list[str]] = defaultdict(list)
+    for row in rows:
+        for at, cell in enumerate(row.cells):
+            if cell:
+                columns[at].append(cell)
+    filled = sorted(columns)
     if len(filled) < 2 or len(rows) < 2:
         return None
     wordy = [at for at in filled if not _describes_words(columns[at])]

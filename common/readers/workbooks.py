@@ -3,7 +3,6 @@
 import datetime
 import logging
 import warnings
-import zipfile
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
@@ -16,15 +15,22 @@ from openpyxl.utils.escape import unescape
 from common.errors import PaspError
 from common.readers.grids import HEAD_ROWS, Head, find_header, grid_records, is_blank
 from common.readers.options import ReadOptions
-from common.readers.records import EXCEL_ROWS, MAX_ROW_CHARS, Cells, Records, excerpt, row_too_long
+from common.readers.records import (
+    EXCEL_ROWS,
+    MAX_COLUMNS,
+    MAX_ROW_CHARS,
+    Cells,
+    Records,
+    excerpt,
+    row_too_long,
+    too_many_columns,
+)
+from common.readers.workbook_limits import check_workbook
 
 log = logging.getLogger(__name__)
 
-MAX_EXPANSION = 200
-# Any workbook may unpack to this much, however well it was compressed.
-FREE_BYTES = 16 * 2**20
-# Sheets are streamed; everything else, chiefly the shared strings, is held in memory.
-MAX_HELD_BYTES = 256 * 2**20
+# Excel keeps 15 digits of a number.
+_LARGEST_EXACT = 10**15
 
 # They concern styles and extensions, which are not read.
 warnings.filterwarnings("ignore", module=r"openpyxl\.")
@@ -47,14 +53,19 @@ def workbook_cells(file: BinaryIO, name: str, options: ReadOptions) -> tuple[Hea
     # A sheet stores no empty cells at the end of a row, not even the header's.
     width = max((len(cells) for _, cells in head), default=1)
     head = [(line, cells + [""] * (width - len(cells))) for line, cells in head]
-    padded = ((line, row + [""] * (width - len(row))) for line, row in _cells(file, sheet, name))
-    return head, padded
+    # Only in a single column does an empty row count, as a blank text.
+    rows = ((line, row) for line, row in _cells(file, sheet, name) if row or width == 1)
+    return head, ((line, row + [""] * (width - len(row))) for line, row in rows)
+
+
+def _load(file: BinaryIO, *, values: bool) -> Any:
+    return openpyxl.load_workbook(file, read_only=True, data_only=values, keep_links=False)
 
 
 def _chosen_sheets(file: BinaryIO, name: str, options: ReadOptions) -> list[Any]:
     try:
-        _check_size(file, name)
-        sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+        check_workbook(file, name)
+        sheets = _load(file, values=True).worksheets
     except PaspError:
         raise
     except Exception as error:  # openpyxl lets its parsers' own errors through
@@ -67,19 +78,6 @@ def _chosen_sheets(file: BinaryIO, name: str, options: ReadOptions) -> list[Any]
         titles = ", ".join(excerpt(sheet.title) for sheet in sheets)
         raise PaspError(f"{name} has the sheets {titles}. Name one of them with --sheet.")
     return chosen
-
-
-def _check_size(file: BinaryIO, name: str) -> None:
-    with zipfile.ZipFile(file) as archive:
-        parts = archive.infolist()
-    unpacked = sum(part.file_size for part in parts)
-    held = sum(part.file_size for part in parts if "/worksheets/" not in part.filename)
-    allowed = max(FREE_BYTES, MAX_EXPANSION * sum(part.compress_size for part in parts))
-    if unpacked > allowed or held > MAX_HELD_BYTES:
-        raise PaspError(
-            f"{name} unpacks to {unpacked // 2**20:,} MiB. The limits are {MAX_EXPANSION} times "
-            f"its size and {MAX_HELD_BYTES // 2**20} MiB of shared text. Save it as CSV."
-        )
 
 
 def _damaged(name: str) -> PaspError:
@@ -99,7 +97,7 @@ class _Formulas:
 
     @cached_property
     def _rows(self) -> Iterator[tuple[int, Any]]:
-        sheet: Any = openpyxl.load_workbook(self._file, read_only=True)[self._title]
+        sheet = _load(self._file, values=False)[self._title]
         sheet.reset_dimensions()
         return enumerate(sheet.iter_rows(values_only=True), 1)
 
@@ -119,9 +117,12 @@ def _cells(file: BinaryIO, sheet: Any, name: str) -> Cells:
         for line, row in enumerate(sheet.iter_rows(), 1):
             if line > EXCEL_ROWS:
                 raise _damaged(name)
-            cells = [_value(cell, formulas) for cell in row]
-            while cells and cells[-1] == "":
-                cells.pop()
+            # One formatted cell in the last column makes a row 16,384 wide.
+            values = {c.column: _value(c, formulas) for c in row if c is not EMPTY_CELL}
+            width = max((column for column, value in values.items() if value != ""), default=0)
+            if width > MAX_COLUMNS:
+                raise too_many_columns(name, line)
+            cells = [values.get(column, "") for column in range(1, width + 1)]
             if sum(len(cell) for cell in cells if isinstance(cell, str)) > MAX_ROW_CHARS:
                 raise row_too_long(name, line)
             if not is_blank(cells):
@@ -135,8 +136,6 @@ def _cells(file: BinaryIO, sheet: Any, name: str) -> Cells:
 
 
 def _value(cell: Any, formulas: _Formulas) -> Any:
-    if cell is EMPTY_CELL:
-        return ""
     value = cell.value
     if (value is None and cell.data_type == "n") or value == "#NAME?":
         value = formulas.source(cell.row, cell.column)
@@ -144,4 +143,7 @@ def _value(cell: Any, formulas: _Formulas) -> Any:
         return unescape(value)
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
         return str(value)
+    # Some exporters store 888 as 888.0, and a phone number as 1.38E10.
+    if isinstance(value, float) and value.is_integer() and abs(value) < _LARGEST_EXACT:
+        return int(value)
     return value if isinstance(value, int | float) else ""

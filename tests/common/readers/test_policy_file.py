@@ -32,6 +32,11 @@ def test_values_are_read_as_typed():
     assert not second.enabled
 
 
+def test_categories_may_share_a_rule_through_an_alias():
+    policy = parse_policy("categories:\n- {id: a, rule: &r 推广}\n- {id: b, rule: *r}", "p")
+    assert [category.rule for category in policy.violations] == ["推广", "推广"]
+
+
 def test_a_policy_typed_in_a_chinese_editor_loads(tmp_path):
     text = "budgets:\n\u3000review:\xa02%\n" + SPAM + "    aliases: 广告，垃圾\n    rule:\n"
     (tmp_path / "p.yaml").write_bytes(text.replace("\n", "\r\n").encode("gb18030"))
@@ -61,6 +66,8 @@ def test_a_policy_typed_in_a_chinese_editor_loads(tmp_path):
         ("categories:\n\t- id: a", "line 2"),
         ("categories: " + "[" * 5000, "nested"),
         ("categories: &a [*a]", "recursive"),
+        (f"a: &a {'x' * 3000}\nb: [{'*a,' * 100}]", "line 2: with each .alias written out"),
+        (SPAM + '    rule: "\\UFFFFFFFF"', "Correct the YAML"),
         ("", "not a policy"),
     ],
     ids=lambda value: value[-24:],

@@ -12,7 +12,7 @@ from common.domain.example import MAX_CONTEXT_CHARS, MAX_TEXT_CHARS
 from common.errors import PaspError
 from common.readers import json_rows
 from common.readers.options import ReadOptions
-from common.readers.records import MAX_NESTING, MAX_ROW_CHARS
+from common.readers.records import MAX_COLUMNS, MAX_NESTING, MAX_ROW_CHARS
 from common.readers.table import open_table
 from common.readers.word_lists import read_phrases
 
@@ -76,6 +76,20 @@ def test_undecodable_bytes_are_named_by_their_line(read, encoding, good_lines):
         read("a.txt", content)
 
 
+def test_a_large_file_whose_lines_end_in_carriage_returns_is_decoded(read):
+    lines = ["好" * 20_000] * 80
+    assert texts(read("a.txt", "\r".join(lines))) == lines
+
+
+def test_bytes_that_fit_both_encodings_are_announced(read, caplog):
+    for plain in ("only ascii", "café 很好", "\ufeffcafé"):
+        read("a.txt", plain)
+    assert not caplog.text
+    read("a.txt", "毛片\r\n图片".encode("gb18030"))
+    assert "--encoding gb18030" in caplog.text
+    assert texts(read("a.txt", "毛片".encode("gb18030"), encoding="gb18030")) == ["毛片"]
+
+
 def test_another_encoding_can_be_named(read):
     assert texts(read("a.txt", "繁體字".encode("big5"), encoding="big5")) == ["繁體字"]
     with pytest.raises(PaspError, match="not an encoding"):
@@ -91,6 +105,22 @@ def test_plain_lines_stay_whole_even_if_one_looks_like_a_header(read):
 def test_a_single_column_keeps_its_commas_and_blank_rows(read, title):
     content = title + '文本\n一,二\n\n"三\n四"\n'
     assert texts(read("a.csv", content)) == ["一,二", "", "三\n四"]
+
+
+@pytest.mark.parametrize("table", ['text\n一\n"二\n```\n三"', 'id,text\n1,一\n2,"二\n```\n三"'])
+def test_a_table_copied_from_a_chat_loses_only_its_outer_fence(read, table):
+    rows = read("a.csv", f"```csv\n{table}\n```\n\n")
+    assert [(row.line, row.text) for row in rows] == [(3, "一"), (4, "二\n```\n三")]
+
+
+def test_plain_lines_keep_their_fences(read):
+    assert texts(read("a.txt", "```\n一\n```")) == ["```", "一", "```"]
+
+
+@pytest.mark.parametrize(("first", "column"), [("text", None), ("x", None), ("x", "1")])
+def test_a_table_past_the_limit_on_columns_is_refused(read, first, column):
+    with pytest.raises(PaspError, match="line 1: there are over 2,000 columns"):
+        read("a.csv", first + ",x" * MAX_COLUMNS, text_column=column)
 
 
 def test_unquoted_tab_separated_text_keeps_its_quotation_marks(read):
@@ -121,6 +151,7 @@ def test_a_choice_between_two_text_columns_is_announced(read, caplog):
         ("a.csv", 'text,label\n"a\nb",x\nc,d,x\n', "line 4: the row has 3 cells"),
         ("a.csv", 'text,label\na,x\n"b,x\nc,x\n', "line 3: a quotation mark"),
         ("a.csv", "id,text\n1,a\n2\n", "line 3: the row ends before"),
+        ("a.csv", "a,b\n" * 30 + "id,text\n1,a", "within the first 30 rows"),
         ("a.csv", "text,text\na,b\n", "two columns named"),
         ("a.csv", 'text,label\n"' + "a\n" * MAX_ROW_CHARS, "line 2: the row is longer"),
         ("a.txt", "a\n" + "b" * (MAX_ROW_CHARS + 1), "line 2: the row is longer"),

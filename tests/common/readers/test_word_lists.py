@@ -70,3 +70,9 @@ def test_a_hundred_thousand_entries_are_all_read(tmp_path, separator):
 def test_a_paragraph_is_no_entry(tmp_path):
     with pytest.raises(PaspError, match="line 2"):
         read(tmp_path, "百家乐\n" + "长" * 201)
+
+
+def test_json_rows_with_ever_new_keys_are_refused(tmp_path):
+    content = "\n".join(f'{{"词{number}": 1}}' for number in range(3000))
+    with pytest.raises(PaspError, match="line 2001: there are over 2,000 columns"):
+        read(tmp_path, content, "list.jsonl")
