@@ -16,12 +16,8 @@ def experiment(
         Path,
         typer.Option(metavar="DIR", help="For the report, and the state that it resumes from."),
     ],
-    data: Annotated[
-        list[Path] | None, typer.Option("--data", help="Labelled text to train on. Repeatable.")
-    ] = None,
-    evaluation: Annotated[
-        list[Path] | None, typer.Option("--eval", help="Labelled text to report on. Repeatable.")
-    ] = None,
+    data: options.Data = None,
+    evaluation: options.Evaluation = None,
     policy_file: Annotated[
         Path | None, typer.Option("--policy", help="A policy file; else the default policy.")
     ] = None,
@@ -45,6 +41,8 @@ def experiment(
     label_column: options.LabelColumn = None,
     context_column: options.ContextColumn = None,
     label_map: options.LabelMap = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Train and measure the baselines and ablations, apart from your own models."""
     from common.config import load_config
@@ -58,7 +56,9 @@ def experiment(
     check_minutes(minutes)
     config, variants = load_config(), chosen_variants(only or [])
     extras = extras_for(config, brands, retained)
-    reading = options.read_options(text_column, label_column, context_column, label_map)
+    reading = options.read_options(
+        text_column, label_column, context_column, label_map, sheet=sheet, encoding=encoding
+    )
     policy = load_policy(policy_file) if policy_file else default_policy()
     batches = read_batches(data, evaluation, policy, reading)
     numbers = range(config.seed, config.seed + seeds)

@@ -22,12 +22,8 @@ def check_minutes(minutes: float) -> None:
 
 
 def run(
-    data: Annotated[
-        list[Path] | None, typer.Option("--data", help="Labelled text to train on. Repeatable.")
-    ] = None,
-    evaluation: Annotated[
-        list[Path] | None, typer.Option("--eval", help="Labelled text to report on. Repeatable.")
-    ] = None,
+    data: options.Data = None,
+    evaluation: options.Evaluation = None,
     policy_file: Annotated[
         Path | None, typer.Option("--policy", help="A policy file to put in force.")
     ] = None,
@@ -40,6 +36,8 @@ def run(
     label_column: options.LabelColumn = None,
     context_column: options.ContextColumn = None,
     label_map: options.LabelMap = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Import, train, play, evaluate and report. Without --data it uses the starter corpus."""
     from common.config import home_dir
@@ -57,7 +55,9 @@ def run(
     check_minutes(minutes)
     for path in [*(data or []), *(evaluation or [])]:
         path.stat()  # a mistyped name should not have to wait for Postgres
-    reading = options.read_options(text_column, label_column, context_column, label_map)
+    reading = options.read_options(
+        text_column, label_column, context_column, label_map, sheet=sheet, encoding=encoding
+    )
     given = load_policy(policy_file) if policy_file else None
     with connected() as (config, engine):
         with engine.begin() as db:

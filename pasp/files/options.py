@@ -1,5 +1,6 @@
 """Command-line options shared by every command that reads a user's file."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,6 +15,12 @@ def _column(part: str) -> typer.models.OptionInfo:
     return typer.Option(f"--{part}-column", metavar="NAME", help=help_)
 
 
+Data = Annotated[
+    list[Path] | None, typer.Option("--data", help="Labelled text to train on. Repeatable.")
+]
+Evaluation = Annotated[
+    list[Path] | None, typer.Option("--eval", help="Labelled text to report on. Repeatable.")
+]
 TextColumn = Annotated[str | None, _column("text")]
 LabelColumn = Annotated[str | None, _column("label")]
 ContextColumn = Annotated[str | None, _column("context")]
