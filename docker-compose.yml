@@ -15,7 +15,7 @@ x-hardened: &hardened
 x-environment: &environment
   PASP_HOME: /var/lib/pasp
   PASP_SECRETS_DIR: /secrets
-  PASP_MODELS_URL: ${PASP_MODELS_URL:-/models}
+  PASP_MODELS_URL: ${PASP_COMPOSE_MODELS_URL:-/models}
   # Metrics and probes, for the other containers. The port is not published.
   PASP_WATCHING__HOST: 0.0.0.0
   PASP_WATCHING__PORT: "9464"
