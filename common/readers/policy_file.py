@@ -128,7 +128,9 @@ def parse_policy(text: str, name: str) -> Policy:
         raise PaspError(f"{name} is over {MAX_POLICY_CHARS:,} characters long. Shorten its rules.")
     try:
         document = _Loader(text, name).get_single_data()
-    except (yaml.YAMLError, ValueError, OverflowError) as error:  # as from "\UFFFFFFFF"
+    except (ValueError, OverflowError) as error:
+        raise PaspError(f"{name} has a \\U escape that is no character. Remove it.") from error
+    except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{name}, line {mark.line + 1}" if mark else name
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]

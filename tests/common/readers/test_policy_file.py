@@ -67,7 +67,7 @@ def test_a_policy_typed_in_a_chinese_editor_loads(tmp_path):
         ("categories: " + "[" * 5000, "nested"),
         ("categories: &a [*a]", "recursive"),
         (f"a: &a {'x' * 3000}\nb: [{'*a,' * 100}]", "line 2: with each .alias written out"),
-        (SPAM + '    rule: "\\UFFFFFFFF"', "Correct the YAML"),
+        (SPAM + '    rule: "\\UFFFFFFFF"', "escape that is no character"),
         ("", "not a policy"),
     ],
     ids=lambda value: value[-24:],
