@@ -18,13 +18,13 @@ import yaml
 
 from common.assets import conda_prefix
 from common.config import load_config
+from common.domain.services import SERVICES
 from common.models.vision.settings import VisionSettings
 from common.store.replicas import present_replicas
 from common.store.tables import versions
 from pasp.local import connected
 from pasp.local.processes import wait_until
 from pasp.local.servers import POSTGRES_SETTINGS, programs_dir
-from pasp.local.workers import SERVICES
 from services.defender.version_cache import LIVE_VERSIONS
 from services.defender.vllm.server import VLLM_VERSION
 from tests.watching import get, samples

@@ -11,13 +11,15 @@ from benchmarks.homes import store_rows, variables_for
 from benchmarks.replicas import fleet_of
 from common.config import Config, load_config
 from common.domain.lineage import Version
+from common.domain.services import PLAYERS, SERVICES
 from common.errors import PaspError
 from common.store.model_files import DamagedVersion, ModelFiles, StoreAway
 from pasp.local import services_running
-from pasp.local.workers import PLAYERS, SERVICES
+from services.coordinator.orphans import remove_orphans
 from services.coordinator.planning import start_run
 from tests.ledger import check_ledger, open_ledger
 from tests.seaweed import BUCKET, SECRET, aws_variables, seaweed
+from tests.upkeeping import give_files, pasp, wipe, write_folder
 
 SETTINGS = BALANCED_SETTINGS | {
     "models_url": f"s3://{BUCKET}/run",
@@ -121,6 +123,24 @@ def test_versions_are_written_listed_checked_and_removed(url, s3, weights):
     with pytest.raises(DamagedVersion, match="missing"), files.local_copy(version):
         pass
     assert files.folder_ages() == {} and files.read("somebody-elses", "model") == b"numbers"
+
+
+def test_orphans_go_and_a_backup_is_restored_into_another_folder_of_the_bucket(
+    s3, setting, deployment, configured, tmp_path
+):
+    setting({"PASP_MODELS_URL": f"s3://{BUCKET}/old"})
+    deployment.add_usual_rows()
+    deployment.begin_play()
+    config = load_config()
+    give_files(deployment.engine, config)
+    write_folder(config, weights="abandoned")
+    remove_orphans(deployment.engine, ModelFiles(config), -1)
+    assert set(ModelFiles(config).folder_ages()) == {deployment.champion.folder}
+    pasp("backup", tmp_path / "saved.zip")
+    wipe(deployment.engine)
+    setting({"PASP_MODELS_URL": f"s3://{BUCKET}/new"})
+    pasp("restore", tmp_path / "saved.zip")
+    assert ModelFiles(load_config()).read(deployment.champion.folder, "weights") == b"of version 1"
 
 
 def test_a_wrong_key_is_no_damage_and_stops_the_stack_from_starting(s3, setting, weights):

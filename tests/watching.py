@@ -7,9 +7,9 @@ import urllib.request
 import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
 
+from common.domain.services import SERVICES
 from common.store.replicas import Replica, report_replica
 from common.store.tables import jobs
-from common.watching.queues import SERVICES
 
 ENDPOINT = {"url": "http://127.0.0.1:9/v1", "model": "m", "concurrency": 4}
 _numbers = itertools.count()

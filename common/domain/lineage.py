@@ -70,6 +70,10 @@ class Phase(StrEnum):
     FAILED = "failed"
 
 
+# How the note ends of a run that failed only because something else was wanted.
+GAVE_WAY = "took its place."
+
+
 @dataclass(frozen=True, slots=True)
 class Run:
     """An `endless` run is one round between two gates, and another follows it."""

@@ -95,6 +95,12 @@ def finish_job(db: Connection, claim: Claim) -> bool:
     return db.execute(sa.delete(jobs).where(_held(claim))).rowcount == 1
 
 
+def remove_jobs(db: Connection, which: sa.ColumnElement[bool]) -> None:
+    """A job that ends while we wait for its row leaves a successor, which the next pass sees."""
+    while db.scalar(sa.select(sa.select(jobs.c.id).where(which).exists())):
+        db.execute(sa.delete(jobs).where(which))
+
+
 def park_exhausted(db: Connection, config: JobsConfig) -> list[Ticket]:
     exhausted = sa.update(jobs).where(_unlocked(_WAITING, jobs.c.claims >= config.max_claims))
     parked = db.execute(exhausted.values(parked=True).returning(jobs.c.id, jobs.c.task))

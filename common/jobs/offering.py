@@ -9,6 +9,9 @@ from common.chat.settings import RoleSettings
 from common.config import Config
 from common.store.replicas import present_replicas
 
+# No search starts while this many versions' worth of groups are unpublished.
+MAX_BACKLOG = 1.5
+
 
 def searches_on_offer(db: Connection, config: Config) -> int:
     """`searches_in_flight` for each replica of the service that has most, and can use them."""

@@ -15,9 +15,6 @@ from common.errors import PaspError
 
 T = TypeVar("T")
 
-# No model file is deleted while a backup holds it.
-BACKUP_LOCK = "backup"
-
 _MIGRATIONS = Path(__file__).with_name("migrations")
 
 
@@ -70,12 +67,6 @@ def schema_revision(db: Connection) -> str | None:
             f"knows up to {known_revisions()[-1]}). Upgrade pasp, or restore an older backup."
         )
     return found
-
-
-def check_schema(db: Connection) -> None:
-    """For a process that reads the database without migrating it."""
-    if schema_revision(db) != known_revisions()[-1]:
-        raise PaspError("The database is empty or has an older schema. Run `pasp setup`.")
 
 
 def migrate(db: Connection, revision: str | None = None) -> None:

@@ -10,7 +10,8 @@ from common.domain.fix import IN_FORCE, Fix, FixState
 from common.domain.lineage import Version
 from common.store.audit import record_change
 from common.store.fixes import locked_fix, update_fixes
-from common.store.heads import lock_releases, reset_head
+from common.store.heads import reset_head
+from common.store.locks import lock_releases
 from common.store.model_files import ModelFiles
 from common.store.releases import roll_back
 from common.store.runs import newest_lineage

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from common.domain.example import Example, Role
 from common.domain.fix import IN_FORCE, Channel, Fix, FixState, Note
+from common.domain.ids import MAX_ID
 from common.errors import PaspError
 from common.readers.examples import storable
 from common.readers.records import excerpt
@@ -17,12 +18,10 @@ from common.settings.fixes import FixesConfig
 from common.store.audit import record_change
 from common.store.database import all_as, lock, one_as
 from common.store.forgotten import refuse_forgotten
+from common.store.locks import FIXES_LOCK, hold_off_erasure
 from common.store.policies import policy_in_force
 from common.store.sources import FIXED, Condition, id_among
 from common.store.tables import examples, fixes
-
-FIXES_LOCK = "fixes"
-MAX_ID = 2**63 - 1
 
 # The examples that the gate keeps as regression cases. To gain one is a reason to promote.
 PINNED: Condition = sa.exists().where(
@@ -74,6 +73,7 @@ def submit_fix(
 
 def approve_fix(db: Connection, fix_id: int, actor: str) -> Fix:
     """It replaces any fix in force that gives its post another label."""
+    hold_off_erasure(db)  # which would miss the copy that is added here
     fix = locked_fix(db, fix_id, "approved", [FixState.WAITING])
     example = Example(fix.text, fix.label, fix.context)
     rivals = (fixes.c.digest == identity(example)) & fixes.c.state.in_(IN_FORCE)

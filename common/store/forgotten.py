@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from datetime import datetime
 from hashlib import blake2b
 
 import sqlalchemy as sa
@@ -9,10 +10,8 @@ from sqlalchemy import Connection
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from common.errors import PaspError
+from common.store.locks import hold_off_erasure
 from common.store.tables import forgotten
-
-# An erasure holds it alone. Whoever is about to store a user's text shares it.
-ERASURE_LOCK = "erasure"
 
 # Space, invisible characters, and what Postgres cannot store.
 _IGNORED = dict.fromkeys(
@@ -40,7 +39,7 @@ def text_digest(text: str) -> bytes:
 
 def forgotten_among(db: Connection, texts: Iterable[str]) -> set[str]:
     """Call it first in the transaction that stores the others: no erasure can then come between."""
-    db.execute(sa.select(sa.func.pg_advisory_xact_lock_shared(sa.func.hashtext(ERASURE_LOCK))))
+    hold_off_erasure(db)
     if not db.scalar(sa.select(sa.exists().select_from(forgotten))):
         return set()
     digests = {text: text_digest(text) for text in texts if text}
@@ -60,6 +59,10 @@ def remember_erasure(db: Connection, digests: Iterable[bytes]) -> None:
         again = {"created_at": sa.func.now()}
         adding = insert(forgotten).on_conflict_do_update(index_elements=["digest"], set_=again)
         db.execute(adding, rows)
+
+
+def last_erasure(db: Connection) -> datetime | None:
+    return db.scalar(sa.select(sa.func.max(forgotten.c.created_at)))
 
 
 def allow_again(db: Connection, texts: Iterable[str]) -> int:

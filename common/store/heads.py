@@ -4,12 +4,13 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from common.domain.lineage import Version
+from common.jobs.leases import remove_jobs
 from common.jobs.tasks import ALIGN, ROLLOUT, SCREEN, SEARCH, VALIDATE, VERDICT
-from common.store.database import all_as, lock
+from common.store.database import all_as
+from common.store.locks import lock_releases
 from common.store.model_files import DamagedVersion, ModelFiles
-from common.store.runs import COORDINATOR_LOCK
 from common.store.tables import experience, jobs, versions
-from common.store.versions import PUBLISH_LOCK, add_version, head_of
+from common.store.versions import add_version, head_of
 
 _TRAINING_JOBS = jobs.c.evaluation_id.is_(None) & jobs.c.task.in_(
     [task.name for task in (SEARCH, VERDICT, VALIDATE, SCREEN, ROLLOUT, ALIGN)]
@@ -18,10 +19,11 @@ _TRAINING_JOBS = jobs.c.evaluation_id.is_(None) & jobs.c.task.in_(
 _CARRIED_METRICS = ("steps", "groups_per_version")
 
 
-def lock_releases(db: Connection) -> None:
-    """Until the transaction ends, no gate decides and no version is published or pruned."""
-    lock(db, COORDINATOR_LOCK)
-    lock(db, PUBLISH_LOCK)
+def drop_training(db: Connection) -> None:
+    """Again and again, since jobs turn into experience and stale experience into jobs."""
+    while db.scalar(sa.select(sa.exists().where(_TRAINING_JOBS) | sa.select(experience).exists())):
+        remove_jobs(db, _TRAINING_JOBS)
+        db.execute(sa.delete(experience))
 
 
 def reset_head(db: Connection, base: Version) -> Version:
@@ -30,11 +32,7 @@ def reset_head(db: Connection, base: Version) -> Version:
     A learner can only publish the child of the head, so whatever it has in hand is dropped too.
     """
     lock_releases(db)
-    left = sa.exists().where(_TRAINING_JOBS) | sa.select(experience).exists()
-    # A job that ends while we wait for its row leaves a successor, which the next pass sees.
-    while db.scalar(sa.select(left)):
-        db.execute(sa.delete(jobs).where(_TRAINING_JOBS))
-        db.execute(sa.delete(experience))
+    drop_training(db)
     head = head_of(db, base.lineage_id)
     assert head is not None, "`base` is of that lineage"
     return add_version(

@@ -15,6 +15,7 @@ from common.readers.examples import storable
 from common.readers.roles import Entry, Exclusion, Origin, identity, plan_roles
 from common.store.database import copy_rows, lock
 from common.store.forgotten import forgotten_among
+from common.store.locks import IMPORT_LOCK
 from common.store.policies import current_policy
 from common.store.sources import IMPORTED, id_among
 from common.store.tables import examples, experience
@@ -98,7 +99,7 @@ def import_examples(
     """With `relabel`, a text's label here replaces any other that is stored for it."""
     report = ImportReport()
     batches = _without_forgotten(db, list(batches), report)
-    lock(db, "import")
+    lock(db, IMPORT_LOCK)
     given = distinct_rows(_without_guards(db, batches) if relabel else batches, report)
     first_stored: dict[bytes, datetime] = {}
     if relabel:

@@ -14,6 +14,7 @@ from common.readers.roles import Entry, plan_roles
 from common.store.database import lock
 from common.store.forgotten import forgotten_among
 from common.store.importing import Batch, ImportReport, Row, distinct_rows
+from common.store.locks import IMPORT_LOCK, hold_off_erasure
 from common.store.sources import FIXED, IMPORTED, MEASURED
 from common.store.tables import examples
 
@@ -56,7 +57,8 @@ def _without_forgotten(db: Connection, rows: list[Row]) -> list[Row]:
 
 def store_measured(db: Connection, batches: Iterable[Batch]) -> list[int]:
     """Gives their ids, which are the same each time, so that an evaluation can resume."""
-    lock(db, "import")
+    hold_off_erasure(db)
+    lock(db, IMPORT_LOCK)
     values = [
         {
             # Apart from an imported copy's, and in the same order, so both give the same sample.

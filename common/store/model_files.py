@@ -19,6 +19,7 @@ from common.models.checksums import checksum, verify
 from common.store.scratch import scratch_folder
 
 OPTIMISER_FILE = "optimiser.pt"
+PROVENANCE_FILE = "provenance.json"
 
 _FOLDER_NAME = re.compile("[0-9a-f]{32}")
 _S3_OPTIONS = {

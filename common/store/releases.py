@@ -8,10 +8,12 @@ from common.domain.lineage import Version
 from common.errors import PaspError
 from common.store.audit import record_change
 from common.store.database import one_as
-from common.store.heads import lock_releases, reset_head
+from common.store.heads import reset_head
+from common.store.locks import lock_releases
 from common.store.model_files import ModelFiles
 from common.store.runs import newest_lineage
 from common.store.tables import decisions, versions
+from common.store.version_names import kept_version
 from common.store.versions import (
     HAS_SERVED,
     awaiting_approval,
@@ -22,8 +24,6 @@ from common.store.versions import (
     update_version,
     version_by_id,
 )
-
-_MAX_ID = 2**63 - 1
 
 
 def promote(
@@ -106,17 +106,10 @@ def set_pinned(db: Connection, actor: str, version_id: int, pinned: bool = True)
 
 def _kept(db: Connection, version_id: int) -> Version:
     """A restored head stands for the version whose files it shares."""
-    version = version_by_id(db, version_id) if 0 < version_id <= _MAX_ID else None
-    if version is None:
-        raise PaspError(f"There is no version {version_id}. See `pasp versions`.")
-    if version.restored_from and not version.pruned:
+    version = kept_version(db, version_id)
+    if version.restored_from:
         origin = version_by_id(db, version.restored_from)
         version = origin if origin and not origin.pruned else version
-    if version.pruned:
-        raise PaspError(
-            f"Retention has deleted the files of version {version.id}. Name another (see "
-            "`pasp versions`), or restore a backup."
-        )
     return version
 
 

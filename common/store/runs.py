@@ -8,13 +8,11 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 from sqlalchemy.dialects.postgresql import insert
 
-from common.domain.lineage import Lineage, Phase, Run
+from common.domain.lineage import GAVE_WAY, Lineage, Phase, Run
 from common.store.audit import record_change
 from common.store.database import lock, one_as
+from common.store.locks import COORDINATOR_LOCK
 from common.store.tables import lineages, play_pause, runs
-
-# Held through each tick of the coordinator, and by whoever must not overlap with one.
-COORDINATOR_LOCK = "coordinator"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +33,7 @@ def newest_lineage(db: Connection) -> Lineage | None:
 
 def run_by_id(db: Connection, run_id: int) -> Run:
     run = one_as(Run, db, sa.select(runs).where(runs.c.id == run_id))
-    assert run is not None, "runs are never deleted"
+    assert run is not None, "retention keeps the recent runs"
     return run
 
 
@@ -55,6 +53,10 @@ def active_run(db: Connection) -> Run | None:
 
 def update_run(db: Connection, run_id: int, **changes: Any) -> None:
     db.execute(sa.update(runs).where(runs.c.id == run_id).values(changes))
+
+
+def give_way(db: Connection, run_id: int, successor: str) -> None:
+    update_run(db, run_id, phase=Phase.FAILED, note=f"{successor} {GAVE_WAY}")
 
 
 def ask_for_gate(db: Connection) -> bool:

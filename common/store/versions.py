@@ -13,8 +13,6 @@ from common.store.database import all_as, one_as
 from common.store.tables import decisions, gates, versions
 from common.store.totals import count_trained
 
-# Held by whoever adds a head, changes the champion or prunes. COORDINATOR_LOCK comes first.
-PUBLISH_LOCK = "publish"
 # Each gate that passes adds one, and whoever approves needs time to read.
 KEPT_AWAITING = 3
 KEPT_CHAMPIONS = 10

@@ -11,13 +11,13 @@ from sqlalchemy import Connection, Engine
 from common.chat.questions import CallOutcome
 from common.domain.attempt import Outcome
 from common.domain.decision import Ruling
-from common.domain.lineage import Phase
+from common.domain.lineage import GAVE_WAY, Phase
+from common.domain.services import PLAYERS
 from common.store.history import gates_since_promotion, measured_decisions
 from common.store.tables import attempts, runs, versions
 from common.store.totals import groups_trained
 from common.store.usage import TODAY, usage_by_role
 from common.watching.holdups import find_holdups
-from common.watching.queues import PLAYERS
 from common.watching.situation import Situation, read_situation
 
 # Shares of outcomes are over this many attempts, which the primary key finds at once.
@@ -98,7 +98,7 @@ def _failed_runs(db: Connection) -> int:
     """In endless play the next round begins within seconds, so the phase would not show them."""
     recent = sa.select(*runs.c["phase", "note", "ticked_at"]).order_by(runs.c.id.desc())
     run = recent.limit(RECENT_RUNS).subquery().c
-    failed = (run.phase == Phase.FAILED) & ~run.note.endswith("took its place.")
+    failed = (run.phase == Phase.FAILED) & ~run.note.endswith(GAVE_WAY)
     return db.scalar(sa.select(sa.func.count()).where(failed, _age(run.ticked_at) < 3600)) or 0
 
 

@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from common.domain.lineage import Phase
-from common.watching.queues import PLAYERS, SERVICES
+from common.domain.services import PLAYERS, SERVICES
+from common.jobs.offering import MAX_BACKLOG
 from common.watching.situation import Situation
 
 # A service that works this share of its time has little left to give.
 SATURATED = 0.8
 # A queue this old shows a slow service even before its replicas have reported it.
 LONG_WAIT_SECONDS = 30
-# The coordinator starts no search while this many versions' worth of groups are unpublished.
-MAX_BACKLOG = 1.5
 
 
 class Cause(StrEnum):
@@ -87,6 +86,8 @@ def _stops(situation: Situation) -> Iterator[Holdup]:
             yield Holdup(Cause.HELD_UP, service, None, {"reason": queue.delay_reason})
     if run and run.phase is Phase.FAILED:
         yield Holdup(Cause.RUN_FAILED, facts={"note": run.note})
+    elif run and run.phase is Phase.DONE and run.note:  # why the next one cannot start
+        yield Holdup(Cause.HELD_UP, "coordinator", None, {"reason": run.note})
 
 
 def _waits_for_a_person(situation: Situation) -> Iterator[Holdup]:

@@ -8,12 +8,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from common.domain.services import PLAYERS, SERVICES
 from common.store.replicas import Replica
 from common.store.tables import experience, jobs
-
-# Those that take jobs, and so gain from more replicas.
-PLAYERS = ("attacker", "judge", "defender")
-SERVICES = (*PLAYERS, "learner", "coordinator")
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,18 +2,12 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from common.errors import PaspError
-from pasp.commands.export import find_version
 from pasp.files import options
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection
-
-    from common.domain.lineage import Version
 
 log = logging.getLogger(__name__)
 
@@ -46,30 +40,35 @@ def eval_(
     context_column: options.ContextColumn = None,
     label_map: options.LabelMap = None,
     label: options.Label = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Measure stored versions. Nothing is trained or imported, and the champion stays."""
+    from common.domain.services import PLAYERS
     from common.readers.policy_file import default_policy
     from common.store.measured_rows import store_measured
     from common.store.policies import current_policy
+    from common.store.version_names import find_version
     from pasp.experiments import evaluating
     from pasp.experiments.measuring import Measuring, yardstick
     from pasp.files.batches import read_batches
     from pasp.local import connected, services_running
-    from pasp.local.workers import PLAYERS
     from pasp.reporting import document
     from pasp.reporting.progress import resumable
 
     limits = {"eval_attempts": attempts, "evaluated": _strategy_names(strategies or [])}
     for path in evaluation or []:
         path.stat()  # a mistyped name should not have to wait for Postgres
-    reading = options.read_options(text_column, label_column, context_column, label_map, label)
+    reading = options.read_options(
+        text_column, label_column, context_column, label_map, label, sheet=sheet, encoding=encoding
+    )
     with connected() as (config, engine):
         attacker = config.attacker.model_copy(update={k: v for k, v in limits.items() if v})
         config = config.model_copy(
             update={"attacker": attacker, "seed": config.seed if seed is None else seed}
         )
         with engine.begin() as db:
-            versions = {name: _find(db, name) for name in version or ["champion"]}
+            versions = {name: find_version(db, name) for name in version or ["champion"]}
             evaluating.check_players(db, config)
             policy = current_policy(db) or default_policy()
             files = read_batches(None, evaluation, policy, reading)
@@ -105,15 +104,3 @@ def _strategy_names(given: list[str]) -> tuple[str, ...]:
     except ValueError as error:
         raise PaspError(f"--strategies: {error}.") from error
     return tuple(names)
-
-
-def _find(db: "Connection", name: str) -> "Version":
-    from common.store.runs import newest_lineage
-    from common.store.versions import head_of
-
-    if name.lower() != "head":
-        return find_version(db, name)
-    lineage = newest_lineage(db)
-    if lineage is None or (head := head_of(db, lineage.id)) is None:
-        raise PaspError("There is no head yet. Train one with `pasp run`.")
-    return head

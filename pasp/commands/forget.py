@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from common.domain.ids import MAX_ID
 from common.errors import PaspError
 from pasp.files import options
 
 if TYPE_CHECKING:
     from pasp.upkeep.erasing import Erasure
 
-MAX_ID = 2**63 - 1
 MAX_RANGES = 20
 OUT_OF_REACH = (
     "Out of reach: models' weights and vocabularies, word lists, backups, exports, reports and "
@@ -109,7 +109,8 @@ def _lines(erasure: "Erasure", dry_run: bool) -> Iterator[str]:
         serving = " The champion is one." if erasure.champion_learnt else ""
         yield (
             f"Those that still have files: {with_files}.{serving} "
-            "Any version trained from them keeps what they learnt."
+            "Any version trained from them keeps what they learnt; "
+            "`pasp retrain` starts a lineage that does not."
         )
     yield OUT_OF_REACH
 

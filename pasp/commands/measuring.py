@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pasp.commands.export import find_version
-
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
@@ -35,6 +33,7 @@ def with_interval(value: float | None, interval: Sequence[float] | None, form: s
 def version_files(config: "Config", engine: "Engine", name: str) -> Iterator[tuple[str, Path]]:
     """The version's full name, and a copy of its folder."""
     from common.store.model_files import ModelFiles
+    from common.store.version_names import find_version
 
     with engine.connect() as db:
         version = find_version(db, name)

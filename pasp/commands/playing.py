@@ -1,4 +1,4 @@
-"""`pasp pause` and `pasp resume`"""
+"""`pasp pause`, `resume` and `retrain`"""
 
 import typer
 
@@ -23,3 +23,16 @@ def resume() -> None:
     with connected() as (_, engine), engine.begin() as db:
         changed = resume_play(db, command_actor())
     typer.echo("Resumed." if changed else "Play is not paused.")
+
+
+def retrain() -> None:
+    """Start a new lineage, which inherits nothing. The champion serves until that replaces it."""
+    from pasp.local import connected
+    from services.coordinator.planning import start_afresh
+
+    with connected() as (_, engine), engine.begin() as db:
+        lineage = start_afresh(db, command_actor())
+    typer.echo(
+        f"Lineage {lineage.id} learns from the stored rows alone, under `pasp up` or `pasp run`. "
+        "The champion serves until it is replaced; see `pasp versions`."
+    )

@@ -30,7 +30,7 @@ def start(
 ) -> None:
     """Have each API replica also judge a sample of its texts with this version."""
     from common.store.shadows import start_shadow
-    from pasp.commands.export import find_version
+    from common.store.version_names import find_version
     from pasp.local import connected
 
     with connected() as (_, engine), engine.begin() as db:
@@ -40,8 +40,8 @@ def start(
 
 
 def _default_candidate(db: "Connection") -> int:
+    from common.store.version_names import find_version
     from common.store.versions import awaiting_approval, head_of
-    from pasp.commands.export import find_version
 
     if awaiting := awaiting_approval(db):
         return awaiting[0].version_id

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pasp.commands.actor import command_actor
-from pasp.commands.export import find_version
 
 if TYPE_CHECKING:
     from common.store.history import Listed
@@ -52,6 +51,7 @@ def promote(
     """Approve a version that passed the gate: the newest, unless one is named."""
     from common.store import releases
     from common.store.model_files import ModelFiles
+    from common.store.version_names import find_version
     from pasp.local import connected
 
     with connected() as (config, engine), engine.begin() as db:
@@ -64,6 +64,7 @@ def rollback(version: Named = None) -> None:
     """Serve the previous champion, or a named one, and take training back to it."""
     from common.store.model_files import ModelFiles
     from common.store.releases import roll_back
+    from common.store.version_names import find_version
     from pasp.local import connected
 
     with connected() as (config, engine), engine.begin() as db:
@@ -78,6 +79,7 @@ def pin(
 ) -> None:
     """Keep a version's files, however old it gets."""
     from common.store.releases import set_pinned
+    from common.store.version_names import find_version
     from pasp.local import connected
 
     with connected() as (_, engine), engine.begin() as db:

@@ -14,6 +14,7 @@ from common.agreement import agreement_of
 from common.domain.attempt import SUCCESSES, Outcome
 from common.domain.policy import BENIGN, label_key
 from common.errors import PaspError
+from common.readers.columns import matches
 from common.readers.options import ReadOptions
 from common.readers.records import BadRow, excerpt
 from common.readers.table import open_table
@@ -70,7 +71,7 @@ def read_answers(path: Path) -> dict[str, bool | None]:
     """By id; None for a blank."""
     answers: dict[str, bool | None] = {}
     with open_table(path, ReadOptions(text_column="id", label_column=ANSWER_COLUMN)) as table:
-        if ANSWER_COLUMN not in table.header.values():
+        if not matches(table.header.values(), ANSWER_COLUMN, ""):
             raise PaspError(f"{path} has no column {ANSWER_COLUMN!r}. Keep the sample's header.")
         for row in table.rows():
             answer = label_key("" if row.label is None else str(row.label)).strip()

@@ -14,10 +14,11 @@ from sqlalchemy import Connection, Engine
 from common.config import Config, home_dir
 from common.domain.example import Role
 from common.domain.lineage import Phase, Run, Version
+from common.domain.services import PLAYERS, SERVICES
 from common.store import sources
 from common.store.database import one_as
 from common.store.model_files import ModelFiles
-from common.store.runs import active_run, lineage_by_id, update_run
+from common.store.runs import active_run, give_way, lineage_by_id
 from common.store.tables import runs, versions
 from common.store.versions import add_version, head_of
 from pasp.experiments.isolation import environment_of
@@ -25,7 +26,7 @@ from pasp.experiments.measuring import Measuring, Subject, fingerprint, row_ids,
 from pasp.experiments.variants import Model, Settings, Variant, changed
 from pasp.local import services_running
 from pasp.local.processes import wait_until
-from pasp.local.workers import PLAYERS, SERVICES, Supervisor, silent_services
+from pasp.local.workers import Supervisor, silent_services
 from pasp.reporting.document import as_json, write_whole
 from pasp.reporting.progress import follow
 from services.coordinator import gate
@@ -118,7 +119,7 @@ class Bench:
         with self._engine.begin() as db:
             if (run := active_run(db)) and run.variant != key:
                 # Or the workers would go on with it, under this variant's settings.
-                update_run(db, run.id, phase=Phase.FAILED, note="Another variant took its place.")
+                give_way(db, run.id, "Another variant")
                 run = None
         workers = self._start(self._working(model, seed), SERVICES)
         # Their start must not count as play.

@@ -19,6 +19,7 @@ from common.jobs.leases import add_jobs
 from common.store import sources
 from common.store.database import lock
 from common.store.endpoint_limits import pauses
+from common.store.locks import hold_off_erasure
 from common.store.runs import lineage_by_id
 from common.store.tables import evaluations, examples, jobs
 from services.coordinator.evaluation import Evaluation, Evaluator, Stage
@@ -146,6 +147,7 @@ class Measuring:
         tickets = []
         moved: list[Evaluation] = []
         with self._engine.begin() as db:
+            hold_off_erasure(db)  # or a stage whose jobs it has just deleted would pass for done
             lock(db, "measuring")
             for name, subject in zip(self._names, self._subjects, strict=True):
                 evaluator = self._evaluator(db, subject)

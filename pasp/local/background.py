@@ -5,6 +5,7 @@ import sys
 import time
 
 from common.config import Config
+from common.domain.services import SERVICES
 from common.errors import PaspError
 from pasp.local import processes
 from pasp.local.logs import log_ending, log_path
@@ -12,7 +13,6 @@ from pasp.local.servers import SERVERS
 from pasp.local.signals import interruptible
 from pasp.local.workers import (
     CONSOLE,
-    SERVICES,
     STOP_SECONDS,
     is_alive,
     services_running,

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from common.config import Config, home_dir
+from common.domain.services import PLAYERS, SERVICES
 from common.errors import PaspError
 from common.store.model_files import ModelFiles
 from pasp.local import processes
@@ -21,9 +22,6 @@ from pasp.local.signals import interruptible, uninterrupted
 
 log = logging.getLogger(__name__)
 
-SERVICES = ("attacker", "judge", "defender", "learner", "coordinator")
-# Those that an evaluation needs. The others would go on with an interrupted run.
-PLAYERS = SERVICES[:3]
 # The loop plays on without it.
 CONSOLE = "console"
 SINGLE_THREADED = ("attacker", "judge", "coordinator", CONSOLE)

@@ -10,7 +10,8 @@ from sqlalchemy import Connection, Engine
 
 from common.domain.lineage import Version
 from common.errors import PaspError
-from common.store.database import BACKUP_LOCK, all_as, driver_cursor, lock, schema_revision
+from common.store.database import all_as, driver_cursor, lock, schema_revision
+from common.store.locks import BACKUP_LOCK
 from common.store.model_files import DamagedVersion, ModelFiles
 from pasp.upkeep import archive
 from pasp.upkeep.archive import Dump, Manifest, Writer

@@ -70,7 +70,7 @@ def find_copies(db: Connection, request: Request) -> Copies:
 def _asked_for(db: Connection, request: Request) -> set[str]:
     """In their bare form."""
     with_id = sa.select(*examples.c["id", "text"]).where(id_among(examples.c.id, request.ids))
-    by_id = dict(db.execute(with_id).all())
+    by_id: dict[int, str] = dict(db.execute(with_id).all())
     if unknown := sorted(set(request.ids) - by_id.keys()):
         raise PaspError(f"No stored row has the id {unknown[0]}. Give its text instead.")
     texts = [*request.texts, *by_id.values()]

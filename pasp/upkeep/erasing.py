@@ -15,10 +15,9 @@ from common.errors import PaspError
 from common.jobs.tasks import evaluation_scope
 from common.store import tables
 from common.store.audit import record_change
-from common.store.database import BACKUP_LOCK, lock, try_lock
-from common.store.fixes import FIXES_LOCK
-from common.store.forgotten import ERASURE_LOCK, remember_erasure, text_digest
-from common.store.heads import lock_releases
+from common.store.database import lock, try_lock
+from common.store.forgotten import remember_erasure, text_digest
+from common.store.locks import BACKUP_LOCK, ERASURE_LOCK, FIXES_LOCK, lock_releases
 from common.store.sources import Condition, id_among
 from common.store.tables import arms, attempts, evaluations, examples, fixes, jobs
 from common.store.tries import erase_tries

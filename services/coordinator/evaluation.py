@@ -121,12 +121,7 @@ class Evaluator:
             for_gate=for_gate,
         )
         if stage is Stage.STATIC:
-            plain = [
-                replace(episode, attempts=(Attempt(0, Rewrite(episode.source.text, ())),))
-                for episode in new_episodes(self._db, rows)
-            ]
-            batches = batched(plain, READS_PER_EPISODE * size)
-            return [VERDICT(replace(search, episodes=batch)) for batch in batches]
+            return reading_jobs(self._db, self._config, search, rows)
         harmful, benign = to_rewrite(rows, self._config.coordinator.attacked_per_category)
         if stage is Stage.REFERENCE:
             ids = [row.id for row in harmful + benign]
@@ -154,6 +149,16 @@ class Evaluator:
             SEARCH(replace(search, episodes=batch, cover=tuple(draw.sample(benign, covers))))
             for batch in batched(new_episodes(self._db, targets), size)
         ]
+
+
+def reading_jobs(db: Connection, config: Config, search: Search, rows: list[Source]) -> list[Job]:
+    """They get a verdict on each row as it was written, which is its attempt 0."""
+    plain = [
+        replace(episode, attempts=(Attempt(0, Rewrite(episode.source.text, ())),))
+        for episode in new_episodes(db, rows)
+    ]
+    size = READS_PER_EPISODE * config.coordinator.episodes_per_job
+    return [VERDICT(replace(search, episodes=batch)) for batch in batched(plain, size)]
 
 
 def to_rewrite(rows: list[Source], attacked_per_category: int) -> tuple[list[Source], list[Source]]:

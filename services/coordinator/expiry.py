@@ -16,7 +16,7 @@ from common.store.sources import MEASURED, Condition
 from common.store.tables import arms, attempts, decisions, evaluations, jobs, runs, versions
 from common.store.tries import expire_tries
 from services.coordinator.evaluation import Stage
-from services.coordinator.sweeper import OF_A_VARIANT
+from services.coordinator.pruning import OF_A_VARIANT
 
 BATCH_ROWS = 2_000
 KEPT_PARKED_JOBS = 1_000

@@ -14,15 +14,15 @@ from common.domain.fix import IN_FORCE, Note
 from common.domain.lineage import Lineage, Method
 from common.domain.policy import BENIGN
 from common.errors import PaspError
-from common.jobs.offering import searches_on_offer
+from common.jobs.offering import MAX_BACKLOG, searches_on_offer
 from common.jobs.tasks import REFERENCE, Goal, Job, Search, Sources, service_of
 from common.store import sources
 from common.store.attempts import new_episodes
 from common.store.doubts import TRUSTED, check_is_due
 from common.store.experience import count_experience
+from common.store.forgotten import last_erasure
 from common.store.tables import fixes, jobs, runs
 from common.store.versions import head_of, sft_of
-from common.watching.holdups import MAX_BACKLOG
 from services.coordinator.batches import batched
 from services.coordinator.fix_mix import FixMix
 
@@ -32,6 +32,9 @@ T = TypeVar("T")
 READS_PER_EPISODE = 8
 REFERENCE_JOBS = 16
 MAX_PARKED = 8
+
+# An evaluation's are no concern of training's, and may be those of an abandoned `pasp eval`.
+TRAINING_REFERENCES = (jobs.c.task == REFERENCE.name) & jobs.c.evaluation_id.is_(None)
 
 
 def count_training_jobs(db: Connection) -> int:
@@ -59,7 +62,7 @@ def kept_failing(task: str, error: str | None) -> PaspError:
 
 def reference_jobs(db: Connection, config: Config) -> list[Job]:
     """Asks for the intents of rows that have none, once the last such jobs are done."""
-    if db.scalar(sa.select(sa.exists().where(jobs.c.task == REFERENCE.name))):
+    if db.scalar(sa.select(sa.exists().where(TRAINING_REFERENCES))):
         return []
     size = READS_PER_EPISODE * config.coordinator.episodes_per_job
     due = sources.without_intent(db, size * REFERENCE_JOBS)
@@ -125,7 +128,8 @@ class Feeder:
         """None without both a violation and a benign row that may be rewritten."""
         # A row that a fix has set aside comes back when that fix goes.
         overruling = fixes.c.state.in_(IN_FORCE) & fixes.c.notes.contains([Note.OVERRULES_ROW])
-        key = lineage.id, f"{inputs} {db.scalar(sa.select(sa.func.count()).where(overruling))}"
+        set_aside = db.scalar(sa.select(sa.func.count()).where(overruling))
+        key = lineage.id, f"{inputs} {set_aside} {last_erasure(db)}"
         # Newly imported rows join once they all have their intents, and their labels are checked.
         if key not in self._draws:
             complete = not (sources.without_intent(db, 1) or check_is_due(db))

@@ -10,15 +10,15 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from common.config import Config
-from common.domain.attempt import SUCCESSES, Attempt, Outcome, Rewrite
+from common.domain.attempt import SUCCESSES, Outcome
 from common.domain.example import Role, Source
 from common.domain.fix import Measure, Share
 from common.domain.lineage import Lineage
 from common.domain.policy import BENIGN
+from common.jobs.leases import remove_jobs
 from common.jobs.tasks import (
     REFERENCE,
     SEARCH,
-    VERDICT,
     Goal,
     Job,
     Search,
@@ -29,8 +29,7 @@ from common.store import sources
 from common.store.attempts import new_episodes
 from common.store.tables import arms, attempts, evaluations, examples, jobs
 from services.coordinator.batches import batched
-from services.coordinator.evaluation import Evaluator, Stage
-from services.coordinator.feeding import READS_PER_EPISODE
+from services.coordinator.evaluation import Evaluator, Stage, reading_jobs
 
 K = TypeVar("K")
 
@@ -65,9 +64,7 @@ class Probes:
     def discard(self) -> None:
         own = evaluations.c.run_id.is_(None) & evaluations.c.name.startswith(self._prefix)
         ids = self._db.scalars(sa.select(evaluations.c.id).where(own)).all()
-        # A job that ends while we wait for its row leaves a successor, which the next pass sees.
-        while self._db.scalar(sa.select(sa.exists().where(jobs.c.evaluation_id.in_(ids)))):
-            self._db.execute(sa.delete(jobs).where(jobs.c.evaluation_id.in_(ids)))
+        remove_jobs(self._db, jobs.c.evaluation_id.in_(ids))
         self._db.execute(sa.delete(attempts).where(attempts.c.evaluation_id.in_(ids)))
         self._db.execute(sa.delete(arms).where(arms.c.scope.in_(map(evaluation_scope, ids))))
         self._db.execute(sa.delete(evaluations).where(evaluations.c.id.in_(ids)))
@@ -105,18 +102,10 @@ class Probes:
         posts = sources.sources_by_id(db, post_ids, sa.true())
         test_rows = self._rows(Role.TEST, sa.true(), TEST_ROWS_PER_LABEL) if reported else []
         count = max(1, round(self._config.fixes.variants * (1 if reported else CHECK_SHARE)))
-        self.jobs += self._readings(search, posts + test_rows)
+        self.jobs += reading_jobs(db, self._config, search, posts + test_rows)
         self.jobs += self._disguises(search, [p for p in posts if not p.protected] * count, dice)
         self._reach(probe.id, Stage.STATIC)
         return None
-
-    def _readings(self, search: Search, rows: list[Source]) -> Iterable[Job]:
-        plain = [
-            replace(episode, attempts=(Attempt(0, Rewrite(episode.source.text, ())),))
-            for episode in new_episodes(self._db, rows)
-        ]
-        size = READS_PER_EPISODE * self._config.coordinator.episodes_per_job
-        return (VERDICT(replace(search, episodes=batch)) for batch in batched(plain, size))
 
     def _disguises(self, search: Search, posts: list[Source], dice: random.Random) -> Iterable[Job]:
         """Their padding comes from rows that no version has been trained on."""

@@ -16,7 +16,8 @@ from common.domain.fix import Fix, FixState, Measure, Note
 from common.domain.lineage import Lineage, Phase, Version
 from common.jobs.tasks import Job
 from common.store.database import all_as, lock
-from common.store.fixes import FIXES_LOCK, add_note, count_fixes, find_fixes, update_fixes
+from common.store.fixes import add_note, count_fixes, find_fixes, update_fixes
+from common.store.locks import FIXES_LOCK
 from common.store.runs import ask_for_gate, current_pause, lineage_by_id, newest_run
 from common.store.tables import decisions, fix_rounds, fixes, versions
 from common.store.versions import awaiting_approval, champion, head_of, version_by_id
@@ -223,7 +224,8 @@ class RoundStep:
         return bool(self._db.scalar(sa.select(restored)))
 
     def _was_refused(self) -> bool:
-        if self._round.stage is not RoundStage.GATE:
+        """A young lineage is refused until it has caught up, which is no fault of its fixes."""
+        if self._round.stage is not RoundStage.GATE or not self._serves_own_lineage:
             return False
         refusals = decisions.c.ruling.in_((Ruling.HELD, Ruling.REFUSED, Ruling.INVALID))
         refused = sa.exists().where(refusals, decisions.c.version_id >= self._round.checked_id)

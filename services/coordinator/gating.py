@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from common.config import Config
 from common.domain.decision import Reason, Ruling
 from common.domain.lineage import Lineage, Run, Version
-from common.jobs.leases import jobs_wait_for
+from common.jobs.leases import jobs_wait_for, remove_jobs
 from common.store import sources
 from common.store.database import one_as
 from common.store.fixes import PINNED
@@ -135,7 +135,7 @@ class Gate:
     def _is_new(self, head: Version) -> bool:
         """A second try for the same weights would only give chance another turn."""
         same = (versions.c.lineage_id == head.lineage_id) & (versions.c.folder == head.folder)
-        final = decisions.c.promoted
+        final: sources.Condition = decisions.c.promoted
         if self._routine:
             final = final | decisions.c.ruling.not_in([Ruling.INVALID, Ruling.RESTARTED])
         decided = sa.select(decisions).join(versions).where(same, final).exists()
@@ -170,7 +170,7 @@ class Gate:
     def _stop_evaluations(self, which: sources.Condition) -> None:
         chosen = (evaluations.c.run_id == self._run.id) & which
         own = jobs.c.evaluation_id.in_(sa.select(evaluations.c.id).where(chosen))
-        self._db.execute(sa.delete(jobs).where(own))
+        remove_jobs(self._db, own)
         self._db.execute(sa.update(evaluations).where(chosen).values(stage=Stage.DONE))
 
     def _measure_and_rule(self, sitting: _Sitting) -> bool:

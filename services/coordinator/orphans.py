@@ -8,7 +8,7 @@ from sqlalchemy import Engine
 
 from common.domain.lineage import Version
 from common.store.database import all_as
-from common.store.model_files import ModelFiles
+from common.store.model_files import PROVENANCE_FILE, ModelFiles
 from common.store.tables import versions
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,6 @@ def remove_orphans(engine: Engine, files: ModelFiles, grace_minutes: float) -> N
 def _is_anothers(files: ModelFiles, folder: str, names: set[str]) -> bool:
     """Another database may use the same store. Its versions name no parent of ours."""
     try:
-        return json.loads(files.read(folder, "provenance.json") or b"")["parent"] not in names
+        return json.loads(files.read(folder, PROVENANCE_FILE) or b"")["parent"] not in names
     except ValueError:
         return False  # it was never written to its end

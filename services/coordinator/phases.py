@@ -18,7 +18,13 @@ from common.store.runs import current_pause, lineage_by_id, update_run
 from common.store.tables import jobs, runs
 from common.store.versions import champion, has_served, record_ruling, sft_of
 from services.coordinator.evaluation import Evaluation, Evaluator, Stage
-from services.coordinator.feeding import Feeder, check_parked, count_training_jobs, kept_failing
+from services.coordinator.feeding import (
+    TRAINING_REFERENCES,
+    Feeder,
+    check_parked,
+    count_training_jobs,
+    kept_failing,
+)
 from services.coordinator.gating import Gate
 
 log = logging.getLogger(__name__)
@@ -61,7 +67,7 @@ class RunStep:
         return self._evaluator.jobs
 
     def _sft(self) -> Phase | None:
-        stuck = sa.select(jobs.c.error).where(jobs.c.parked, jobs.c.task == REFERENCE.name)
+        stuck = sa.select(jobs.c.error).where(jobs.c.parked, TRAINING_REFERENCES)
         if job := self._db.execute(stuck).first():
             raise kept_failing(REFERENCE.name, job.error)
         sft = sft_of(self._db, self._lineage.id)

@@ -14,13 +14,17 @@ from common.domain.lineage import Lineage, Method, Phase, Run
 from common.domain.policy import BENIGN
 from common.domain.strategies import strategies_named
 from common.errors import PaspError
+from common.jobs.leases import remove_jobs
 from common.jobs.tasks import REFERENCE
 from common.store import sources
+from common.store.audit import record_change
 from common.store.database import lock
+from common.store.heads import drop_training
+from common.store.locks import COORDINATOR_LOCK, lock_releases
 from common.store.policies import current_policy
 from common.store.runs import (
-    COORDINATOR_LOCK,
     active_run,
+    give_way,
     newest_lineage,
     run_by_id,
     run_settings,
@@ -29,13 +33,13 @@ from common.store.runs import (
 from common.store.tables import (
     evaluations,
     examples,
-    experience,
     gates,
     jobs,
     lineages,
     policies,
     runs,
 )
+from common.store.versions import head_of
 
 log = logging.getLogger(__name__)
 
@@ -77,10 +81,10 @@ def start_run(
             minutes = minutes if still_playing else unfinished.minutes
             update_run(db, unfinished.id, minutes=minutes, settings=settings)
             return run_by_id(db, unfinished.id)
-        update_run(db, unfinished.id, phase=Phase.FAILED, note="Another run took its place.")
+        give_way(db, unfinished.id, "Another run")
     # Parked training jobs stay, to be listed and retried. These would block new ones.
     blocking = jobs.c.parked & (jobs.c.task == REFERENCE.name)
-    db.execute(sa.delete(jobs).where(_OF_A_RUN, jobs.c.evaluation_id.is_not(None) | blocking))
+    remove_jobs(db, _OF_A_RUN & (jobs.c.evaluation_id.is_not(None) | blocking))
     db.execute(sa.delete(gates))
     run = {
         "lineage_id": lineage.id,
@@ -95,6 +99,21 @@ def start_run(
         # Or frequent imports and changes of policy would put the gate off for ever.
         run |= {"played_seconds": unfinished.played_seconds, "gate_asked": unfinished.gate_asked}
     return run_by_id(db, db.execute(sa.insert(runs).values(run).returning(runs.c.id)).scalar_one())
+
+
+def start_afresh(db: Connection, actor: str) -> Lineage:
+    """Gives a lineage that inherits no weights. The next run trains it on the rows stored then."""
+    lock_releases(db)
+    if (last := newest_lineage(db)) is None:
+        raise PaspError("Nothing has been trained yet. Run `pasp run` or `pasp up`.")
+    if head_of(db, last.id) is None:
+        return last
+    if run := active_run(db):
+        give_way(db, run.id, "A new lineage")
+    # The last one's settings, since this process may have others than the services.
+    lineage = _add_lineage(db, last)
+    record_change(db, actor, "retrain", lineage=lineage.id, replaced=last.id)
+    return lineage
 
 
 def players(settings: dict[str, Any]) -> dict[str, str]:
@@ -128,8 +147,12 @@ def _fitting_lineage(db: Connection, config: Config, *, fresh: bool) -> Lineage:
             db.execute(sa.update(lineages).where(lineages.c.id == last.id).values(policy=policy))
             return replace(last, policy=wanted.policy)
         log.info("Starting a new lineage, since %s. The old champion serves meanwhile.", reason)
-    db.execute(sa.delete(jobs).where(_OF_A_RUN))
-    db.execute(sa.delete(experience))
+    return _add_lineage(db, wanted)
+
+
+def _add_lineage(db: Connection, wanted: Lineage) -> Lineage:
+    remove_jobs(db, _OF_A_RUN)
+    drop_training(db)
     row = msgspec.to_builtins(wanted)
     del row["id"]
     added = db.execute(sa.insert(lineages).values(row).returning(lineages.c.id))

@@ -13,12 +13,12 @@ from sqlalchemy import Engine
 from common.config import Config
 from common.errors import describe
 from common.store.database import try_lock
-from common.store.forgotten import ERASURE_LOCK
+from common.store.locks import ERASURE_LOCK
 from common.store.model_files import ModelFiles
 from common.store.outages import is_outage
 from services.coordinator.expiry import BATCH_ROWS, Rule, rules
 from services.coordinator.orphans import remove_orphans
-from services.coordinator.sweeper import prune_versions
+from services.coordinator.pruning import prune_versions
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,8 @@ from common.jobs.leases import add_jobs
 from common.jobs.polling import poll
 from common.jobs.tasks import Job
 from common.store.database import lock
-from common.store.runs import COORDINATOR_LOCK, active_run, current_pause, update_run
+from common.store.locks import COORDINATOR_LOCK
+from common.store.runs import active_run, current_pause, newest_run, update_run
 from services.coordinator.feeding import Feeder, reference_jobs
 from services.coordinator.fix_rounds import advance_fixes
 from services.coordinator.phases import RunStep
@@ -59,6 +60,8 @@ class Coordinator:
                 return start_run(db, self._config, settings.gate_minutes, endless=True)
             except PaspError as error:
                 log.error("%s", error)
+                if run is None and (last := newest_run(db)):
+                    update_run(db, last.id, note=str(error))  # for `pasp status`
         return run
 
     def _advance(self, db: Connection, run: Run, inputs: str) -> list[Job]:

@@ -1,6 +1,7 @@
 """Makes a trained model a version: a snapshot, then its files, then one transaction."""
 
 import errno
+import logging
 import shutil
 import weakref
 from collections.abc import Collection, Iterator, Mapping
@@ -11,7 +12,7 @@ from typing import Any
 
 import msgspec
 import torch
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
 from common.config import Config
 from common.decision.calibration import Calibration
@@ -24,12 +25,15 @@ from common.store import sources
 from common.store.arms import decay_arms
 from common.store.database import lock
 from common.store.experience import remove_experience
-from common.store.model_files import OPTIMISER_FILE, ModelFiles
+from common.store.forgotten import forgotten_among
+from common.store.locks import PUBLISH_LOCK
+from common.store.model_files import OPTIMISER_FILE, PROVENANCE_FILE, ModelFiles
 from common.store.scratch import scratch_folder
-from common.store.versions import PUBLISH_LOCK, add_version, head_of
+from common.store.versions import add_version, head_of
 from services.learner.leading import Lease
 
-PROVENANCE_FILE = "provenance.json"
+log = logging.getLogger(__name__)
+
 _FULL_BYTES = 1 << 20
 
 
@@ -42,6 +46,8 @@ class Progress:
     optimiser: torch.optim.Optimizer | None = None
     consumed: Collection[int] = ()
     groups: int = 0
+    # Of SFT: the texts and contexts of its rows.
+    texts: Collection[str] = ()
 
 
 class Draft:
@@ -67,7 +73,7 @@ class Draft:
         self._optimiser_state = _copied_state(progress.optimiser) if progress.optimiser else None
 
     def publish(self, engine: Engine, config: Config, lease: Lease) -> Version | None:
-        """None if another learner leads or the head has changed. After an error, call it again."""
+        """None if the leader, the head or what it learnt from has changed. Retry after an error."""
         version = self._publish(engine, config, lease)
         self._discard()
         return version
@@ -85,10 +91,7 @@ class Draft:
         folder, checksums = files.write(self._folder)
         # Last, because a defender loads any version that has a row.
         with engine.begin() as db:
-            lock(db, PUBLISH_LOCK)
-            head = head_of(db, lineage.id)
-            if (head and head.id) == (parent and parent.id) and lease.confirm(db):
-                remove_experience(db, progress.consumed)
+            if self._take_turn(db, lease):
                 scope, attacker = lineage_scope(lineage.id), config.attacker
                 decay_arms(db, scope, attacker.arm_decay, attacker.max_combinations)
                 # The coordinator, which cannot load a model, sizes the backlog by this.
@@ -102,8 +105,23 @@ class Draft:
                     groups=progress.groups,
                     metrics=progress.metrics | size,
                 )
+            db.rollback()
         files.remove(folder)
         return None
+
+    def _take_turn(self, db: Connection, lease: Lease) -> bool:
+        """Whether it may become the head. If so, its groups are gone with this transaction."""
+        progress, parent = self._progress, self._progress.parent
+        # Not for each version, which would then wait through an erasure's long search.
+        erased = bool(progress.texts and forgotten_among(db, progress.texts))
+        lock(db, PUBLISH_LOCK)
+        head = head_of(db, self._lineage.id)
+        if (head and head.id) != (parent and parent.id) or not lease.confirm(db):
+            return False
+        if erased or remove_experience(db, progress.consumed) < len(progress.consumed):
+            log.warning("Training again, since texts were erased, relabelled or taken back.")
+            return False
+        return True
 
 
 @contextmanager

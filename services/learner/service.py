@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError
@@ -138,7 +138,8 @@ class Learner:
         self._note(run, "loading the model")
         self._replica.on_progress = lambda share: self._note(run, f"{share:.0%}")
         progress = self._order(self._replica.start, lineage, lessons)
-        self._commit(self._draft(lineage, progress))
+        texts = {text for row in rows for text in (row.text, row.context)}
+        self._commit(self._draft(lineage, replace(progress, texts=texts)))
         return True
 
     def _resume(self, head: Version) -> _Stretch:

@@ -10,9 +10,14 @@ import sqlalchemy as sa
 from alembic.script import ScriptDirectory
 
 from common.domain.lineage import Phase
-from common.errors import PaspError
 from common.store import tables
-from common.store.database import _MIGRATIONS, NewerSchema, check_schema, known_revisions, migrate
+from common.store.database import (
+    _MIGRATIONS,
+    NewerSchema,
+    known_revisions,
+    migrate,
+    schema_revision,
+)
 from common.store.experience import oldest_experience
 from services.coordinator.report import build_report
 from tests import scripted
@@ -26,10 +31,8 @@ SCHEMAS = sorted(path.stem.removeprefix("schema_") for path in FIXTURES.glob("sc
 def test_a_released_database_is_migrated_whole_and_plays_on(deployment, schema, monkeypatch):
     stored = load_fixture(deployment.engine, schema)
     assert set(stored) == set(contents(deployment.engine)) - {"alembic_version"}
-    with pytest.raises(PaspError, match="pasp setup"):
-        deployment.call(check_schema)
     deployment.call(migrate)
-    deployment.call(check_schema)
+    assert deployment.call(schema_revision) == known_revisions()[-1]
     assert missing_rows(stored, deployment.engine) == []
 
     assert deployment.champion.id == stored["decisions"][-1]["version_id"]

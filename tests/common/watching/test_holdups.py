@@ -3,13 +3,13 @@ import sqlalchemy as sa
 
 from common.domain.decision import Ruling
 from common.domain.lineage import Phase
+from common.domain.services import PLAYERS, SERVICES
 from common.store import endpoint_limits as limits
 from common.store.runs import pause_play, update_run
-from common.store.tables import experience, replicas
+from common.store.tables import examples, experience, replicas
 from common.store.usage import add_usage
 from common.store.versions import record_ruling
 from common.watching.holdups import Cause, find_holdups
-from common.watching.queues import PLAYERS, SERVICES
 from common.watching.sentences import in_english
 from common.watching.situation import read_situation
 from tests.deployment import GROUPS_PER_VERSION
@@ -139,3 +139,13 @@ def test_a_failed_run_gives_its_reason(playing):
     playing.call(update_run, playing.run.id, phase=Phase.FAILED, note="No {rows}.")
     [holdup] = find_holdups(playing.call(read_situation))
     assert in_english(holdup) == "The last run failed. No {rows}."
+
+
+def test_a_round_that_cannot_start_is_named_with_its_cause(playing):
+    playing.call(add_replicas)
+    playing.call(update_run, playing.run.id, phase=Phase.DONE)
+    playing.execute(sa.delete(examples).where(examples.c.label == "benign"))
+    playing.configure({"endless": True})
+    playing.coordinator.tick()
+    (holdup,) = find_holdups(playing.call(read_situation))
+    assert "Training needs benign rows" in in_english(holdup)

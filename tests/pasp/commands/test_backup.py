@@ -17,7 +17,7 @@ from pasp.local.processes import wait_until
 from pasp.starter import starter_examples
 from pasp.upkeep import backing_up
 from pasp.upkeep.catalogue import NOT_BACKED_UP
-from services.coordinator.sweeper import KEPT_HEADS, prune_versions
+from services.coordinator.pruning import KEPT_HEADS, prune_versions
 from tests.upkeeping import contents, give_files, load_fixture, missing_rows, pasp, wipe
 
 

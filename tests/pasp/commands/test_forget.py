@@ -1,5 +1,5 @@
 import json
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 
 import pytest
@@ -12,11 +12,12 @@ from common.errors import PaspError
 from common.jobs.worker import Worker
 from common.store import tables
 from common.store.chat_answers import keep_answer
-from common.store.fixes import submit_fix
+from common.store.fixes import approve_fix, submit_fix
 from common.store.forgotten import ForgottenText, forgotten_among
 from common.store.importing import Batch, import_examples
 from common.store.tries import add_try
 from pasp.starter import starter_examples
+from pasp.upkeep import erasing
 from pasp.upkeep.erasing import PADDING_STRATEGIES
 from services.attacker.rewriter import Brief
 from services.attacker.rules import RuleRewriter
@@ -239,3 +240,56 @@ def test_a_bad_request_erases_nothing(deployment, configured, arguments, message
     with pytest.raises(PaspError, match=message):
         forget(*arguments)
     assert contents(deployment.engine) == before
+
+
+def test_retraining_replaces_the_champion_with_one_that_never_met_the_text(deployment, configured):
+    with pytest.raises(PaspError, match="Nothing has been trained"):
+        pasp("retrain")
+    deployment.add_usual_rows()
+    deployment.add("fraud", text=SECRET)
+    deployment.begin_play(endless=True)
+    old = deployment.champion
+    assert "`pasp retrain`" in pasp("forget", SECRET)
+    deployment.coordinator.tick()
+    assert pasp("retrain") == pasp("retrain")
+    assert not deployment.rows(tables.jobs) and len(deployment.rows(tables.lineages)) == 2
+    assert [row.action for row in deployment.rows(tables.audit_log)] == ["forget", "retrain"]
+
+    deployment.begin_play(endless=True)
+    assert deployment.run.lineage_id != old.lineage_id
+    deployment.finish(blind=True)
+    assert deployment.champion.id == old.id
+    deployment.begin_play(endless=True)
+    assert deployment.finish().id == deployment.champion.id
+
+
+def test_feedback_that_is_approved_during_its_erasure_leaves_no_copy(
+    deployment, configured, monkeypatch
+):
+    given = deployment.config.fixes, Example(SECRET, "fraud"), "app", "api"
+    fix, approvals = deployment.call(submit_fix, *given, approved=False), []
+
+    def find_then_approve(db, request, find=erasing.find_copies):
+        found = find(db, request)
+        approvals.append(threads.submit(deployment.call, approve_fix, fix.id, "ann"))
+        wait(approvals, timeout=0.5)
+        return found
+
+    monkeypatch.setattr(erasing, "find_copies", find_then_approve)
+    with ThreadPoolExecutor() as threads:
+        forget(SECRET)
+    assert not tables_holding(deployment.engine, SECRET)
+    assert "There is no fix" in str(approvals[0].exception())
+
+
+def test_searches_stay_full_after_most_rows_are_erased(deployment, configured):
+    deployment.add("fraud", count=100, dataset="old.csv")
+    deployment.add_usual_rows()
+    deployment.begin_play()
+    deployment.coordinator.tick()
+    forget("--dataset", "old.csv")
+    for _ in range(4):
+        deployment.coordinator.tick()
+        searches = [json.loads(job.payload) for job in deployment.rows(tables.jobs)]
+        assert [len(search["episodes"]) for search in searches] == [2, 2]
+        deployment.execute(sa.delete(tables.jobs))

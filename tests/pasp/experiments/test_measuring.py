@@ -14,7 +14,7 @@ from common.store.measured_rows import store_measured
 from common.store.model_files import ModelFiles
 from pasp.experiments import measuring
 from pasp.experiments.evaluating import subject_of
-from services.coordinator import sweeper
+from services.coordinator import pruning
 from services.coordinator.planning import inputs_stamp
 
 
@@ -46,11 +46,11 @@ def until_attacking(deployment, evaluation):
 def test_an_evaluation_resumes_across_new_runs_and_pruning_and_decides_nothing(deployment, measure):
     head, decided = deployment.publish(), deployment.rows(tables.decisions)
     until_attacking(deployment, measure(head))
-    for _ in range(sweeper.KEPT_HEADS):
+    for _ in range(pruning.KEPT_HEADS):
         deployment.publish()
     deployment.execute(sa.update(tables.runs).values(phase=Phase.DONE))
     run = deployment.start(endless=True)
-    sweeper.prune_versions(deployment.engine, ModelFiles(deployment.config))
+    pruning.prune_versions(deployment.engine, ModelFiles(deployment.config))
     assert not any(version.pruned for version in deployment.rows(tables.versions))
     resumed = measure(head)
     assert resumed.begun_earlier

@@ -2,9 +2,9 @@ import sys
 
 import pytest
 
+from common.domain.services import SERVICES
 from common.errors import PaspError
 from pasp.local import background, logs, process_ids, processes
-from pasp.local.workers import SERVICES
 
 
 def test_the_stack_starts_once_and_stops_completely(monkeypatch, launcher_command):

@@ -8,10 +8,10 @@ import psutil
 import pytest
 from pydantic import SecretStr
 
+from common.domain.services import SERVICES
 from common.errors import PaspError
 from pasp.local import connected, logs, process_ids, services_running, workers
 from pasp.local.processes import wait_until
-from pasp.local.workers import SERVICES
 
 EVERYTHING = {*SERVICES, "postgres", "redis"}
 

@@ -1,12 +1,13 @@
 import pytest
 import sqlalchemy as sa
 
+from common.domain.decision import Ruling
 from common.domain.fix import FixState, Note, Share
 from common.store import tables
 from common.store.releases import promote, roll_back
-from common.store.runs import pause_play, resume_play
+from common.store.runs import ask_for_gate, pause_play, resume_play
 from common.store.versions import awaiting_approval, head_of
-from services.coordinator.planning import inputs_stamp
+from services.coordinator.planning import inputs_stamp, start_afresh
 from tests.fixing import BLOCKED, MISSED, NO_FILES, OTHER_MISSED, Fixing
 
 
@@ -131,3 +132,21 @@ def test_a_fix_can_be_undone_and_leave_the_champion(fixing, deployment):
     fixing.undo(fix, keep_champion=True)
     assert deployment.champion.id == fix.after.version_id
     assert fixing.now(fix).state is FixState.UNDONE
+
+
+def test_a_shipped_fix_stays_pinned_while_a_new_lineage_is_refused(fixing, deployment):
+    fix = fixing.ship(fixing.give(), {MISSED: "fraud"})
+    deployment.call(start_afresh, "me")
+    fixing.next_round()
+    for _ in range(deployment.config.fixes.max_tries):
+        fixing.step(4)
+        for _ in range(2):
+            fixing.publish({MISSED: "fraud"}, blind=True)
+        fixing.until(fix, FixState.GATING)
+        assert deployment.call(ask_for_gate)
+        fixing.step(10)
+        assert deployment.rows(tables.decisions)[-1].ruling == Ruling.REFUSED
+    assert fixing.now(fix).state is FixState.GATING
+    caught_up = fixing.publish({MISSED: "fraud"})
+    assert deployment.call(ask_for_gate)
+    assert fixing.until(fix, FixState.SHIPPED).after.version_id == caught_up.id

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+import sqlalchemy as sa
 
 from common.domain.example import Role
 from common.domain.lineage import Phase
@@ -92,3 +93,11 @@ def test_data_without_a_violation_starts_nothing(deployment):
     with pytest.raises(PaspError, match="has only: benign"):
         deployment.start()
     assert deployment.run is None
+
+
+def test_a_parked_job_of_an_abandoned_evaluation_fails_no_run(deployment, first):
+    carrier = {"name": "abandoned", "version_id": deployment.publish().id, "stage": "reference"}
+    deployment.execute(sa.insert(tables.evaluations).values(carrier))
+    job = {"task": "judge.reference", "payload": b"", "evaluation_id": 1, "parked": True}
+    deployment.execute(sa.insert(tables.jobs).values(job))
+    deployment.go_to(Phase.PLAY)

@@ -10,8 +10,9 @@ from common.domain.decision import Ruling
 from common.domain.lineage import Phase
 from common.store import tables
 from common.store.chat_answers import keep_answer
-from common.store.database import BACKUP_LOCK, lock
+from common.store.database import lock
 from common.store.heads import reset_head
+from common.store.locks import BACKUP_LOCK
 from common.store.model_files import ModelFiles, StoreAway
 from common.store.shadows import start_shadow
 from common.store.usage import add_usage
@@ -19,9 +20,9 @@ from common.store.versions import record_decision, record_ruling, update_version
 from pasp.local.processes import wait_until
 from services.coordinator import expiry, retention
 from services.coordinator.evaluation import Stage
+from services.coordinator.pruning import KEPT_HEADS
 from services.coordinator.report import build_report
 from services.coordinator.retention import Retention, retaining
-from services.coordinator.sweeper import KEPT_HEADS
 from tests.upkeeping import contents, give_files, write_folder
 
 LONG_AGO = sa.func.now() - timedelta(days=400)

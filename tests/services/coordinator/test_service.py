@@ -10,7 +10,7 @@ from common.store import tables
 from common.store.endpoint_limits import lock_endpoint, pause_endpoint
 from common.store.importing import Batch, import_examples
 from common.store.model_files import ModelFiles
-from services.coordinator import sweeper
+from services.coordinator import pruning
 from services.coordinator.feeding import MAX_BACKLOG, MAX_PARKED
 from services.coordinator.phases import MAX_TICK_SECONDS
 from services.coordinator.report import build_report
@@ -189,10 +189,10 @@ def test_endless_play_gates_each_round_and_starts_the_next(deployment):
 def test_pruning_keeps_sft_the_champion_and_the_newest_heads(playing, home):
     sft, promoted = playing.champion, playing.finish()
     playing.start()
-    later = [playing.publish() for _ in range(sweeper.KEPT_HEADS + 2)]
+    later = [playing.publish() for _ in range(pruning.KEPT_HEADS + 2)]
     for version in (sft, promoted, *later):
         (home / "models" / version.folder).mkdir(parents=True)
-    sweeper.prune_versions(playing.engine, ModelFiles(playing.config))
+    pruning.prune_versions(playing.engine, ModelFiles(playing.config))
     kept = {version.folder for version in (sft, promoted, *later[2:])}
     assert {path.name for path in (home / "models").iterdir()} == kept
     assert {row.folder for row in playing.rows(tables.versions) if not row.pruned} == kept

@@ -28,6 +28,8 @@ from common.store.experience import add_experience, count_experience
 from common.store.heads import reset_head
 from common.store.model_files import OPTIMISER_FILE, ModelFiles, StoreAway
 from common.store.runs import newest_run, pause_play, update_run
+from pasp.upkeep.copies import Request
+from pasp.upkeep.erasing import erase
 from services.learner import service
 from services.learner.leading import Lease
 from services.learner.training import Training
@@ -369,6 +371,38 @@ def test_a_rollback_drops_what_the_learner_has_in_hand(started):
     started.work(learner)
     assert [v.groups for v in started.versions] == [0, 6, 0, 6]
     assert started.weights(started.versions[3]).equal(started.weights(first))
+
+
+def test_groups_that_were_erased_in_mid_version_leave_no_trace(started):
+    groups = started.groups(6)
+    started.add(groups)
+    started.work(started.learner())
+    expected = started.weights(started.versions[1])
+    started.rewind(1)
+    started.add(groups[:3])
+    learner = started.learner()
+    started.work(learner)
+    erase(started.engine, Request([LESSONS[0].text]), "me")
+    started.add(groups)
+    started.work(learner)
+    started.work(learner)
+    assert ([v.groups for v in started.versions], started.waiting) == ([0, 6], 0)
+    assert started.weights(started.versions[1]).equal(expected)
+
+
+def test_sft_begins_again_if_one_of_its_texts_is_erased_meanwhile(stage, monkeypatch):
+    learner, taught = stage.learner(), []
+
+    def start(lineage, lessons, real=learner._replica.start):
+        taught.append({lesson.text for lesson in lessons})
+        erase(stage.engine, Request([LESSONS[0].text]), "me")
+        return real(lineage, lessons)
+
+    monkeypatch.setattr(learner._replica, "start", start)
+    learner.tick()
+    assert not stage.versions and not ModelFiles(stage.config).folder_ages()
+    learner.tick()
+    assert len(stage.versions) == 1 and taught[0] - taught[1] == {LESSONS[0].text}
 
 
 def test_damaged_files_cost_no_more_than_they_must(stage):
