@@ -13,7 +13,8 @@ try:
     import openai
 except ImportError as error:
     raise PaspError(
-        'An endpoint is configured, but its client is missing. Run `pip install ".[endpoints]"`.'
+        "An endpoint is configured, but its client is missing. "
+        "Install pasp with its endpoints extra."
     ) from error
 
 

@@ -29,7 +29,7 @@ def check_tasks(tasks: Sequence[str]) -> None:
     if not all(map(find_spec, ("lm_eval", "accelerate", "peft"))):
         raise PaspError(
             "Retained ability is measured by lm-evaluation-harness, which is not installed. "
-            "Run `pip install -e '.[retained]'` in pasp's folder and environment."
+            "Install pasp with its retained extra."
         )
     manager = _manager_for(tasks)
     known = {*manager.all_subtasks, *manager.all_groups}

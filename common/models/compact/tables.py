@@ -37,8 +37,12 @@ class Tables:
     stand_ins: dict[str, str]
 
 
+def tables_path() -> Path:
+    return cache_dir() / f"compact-{TABLES_VERSION}-{RENDERER.replace('/', '-')}.safetensors"
+
+
 def frozen_tables() -> Tables:
-    path = cache_dir() / f"compact-{TABLES_VERSION}-{RENDERER.replace('/', '-')}.safetensors"
+    path = tables_path()
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
@@ -81,7 +85,7 @@ def _bert_embeddings() -> dict[str, NDArray[np.float32]]:
     except Exception as error:  # the hub's and its HTTP client's errors share no base class
         raise PaspError(
             f"Could not download {EMBEDDINGS_FROM}: {error}. Check the network, or set "
-            "HF_ENDPOINT to a mirror, or set PASP_CACHE to a cache filled on another machine."
+            "HF_ENDPOINT to a mirror, or install a bundle with `pasp fetch --from DIR`."
         ) from error
     with safe_open(weights, "numpy") as file:
         rows = file.get_tensor("bert.embeddings.word_embeddings.weight")

@@ -139,7 +139,7 @@ def test_a_broken_task_and_a_missing_harness_are_explained(folder, tmp_path, mon
     with pytest.raises(PaspError, match="could not load"):
         retained_figures(load_config(), folder, [str(broken)])
     monkeypatch.setattr("pasp.experiments.retained.find_spec", lambda name: name != "lm_eval")
-    with pytest.raises(PaspError, match=r"\[retained\]"):
+    with pytest.raises(PaspError, match="retained extra"):
         retained_figures(load_config(), folder)
 
 
