@@ -17,7 +17,8 @@ from common.decision.moderator import Moderator
 from common.domain.verdict import Item, Verdict
 from services.defender.api.batching import Batcher
 from services.defender.api.errors import DOCUMENTED, error_response
-from services.defender.api.feedback import FeedbackDesk, feedback_routes
+from services.defender.api.feedback import feedback_routes
+from services.defender.api.feedback_desk import FeedbackDesk
 from services.defender.api.guard import GUARDED_PREFIX, Guard
 from services.defender.api.metering import Metering
 from services.defender.api.openai_shape import (

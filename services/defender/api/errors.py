@@ -1,4 +1,4 @@
-"""Every refusal has OpenAI's error shape, on both routes."""
+"""Every refusal has OpenAI's error shape, on every route."""
 
 from typing import Any
 
@@ -44,6 +44,8 @@ class Refusal(HTTPException):
 def error_response(error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         error = Refusal(400, "invalid_request", _first_fault(error))
+    elif isinstance(error.__cause__, RecursionError):
+        error = Refusal(400, "invalid_request", "The JSON is nested too deeply. See /docs.")
     assert isinstance(error, HTTPException)
     detail = ErrorDetail(
         message=error.detail,

@@ -14,7 +14,7 @@ from common.decision.moderator import Moderator
 from common.errors import PaspError
 from services.defender.api.app import create_app
 from services.defender.api.batching import Batcher
-from services.defender.api.feedback import FeedbackDesk
+from services.defender.api.feedback_desk import FeedbackDesk
 from services.defender.api.following import following
 from services.defender.api.traffic import LiveTraffic
 from services.defender.release import warmed

@@ -1,6 +1,5 @@
 """The request and the reply of `POST /v1/moderate`."""
 
-import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -9,14 +8,14 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from common.domain.example import MAX_CONTEXT_CHARS, MAX_TEXT_CHARS
 from common.domain.verdict import Evidence, Item, Verdict
+from common.readers.decoding import without_surrogates
 
 MAX_ITEMS = 1024
-_SURROGATES = re.compile("[\ud800-\udfff]")
 
 
 def _encodable(value: Any) -> Any:
     # One unit for another, so that offsets hold in both code points and UTF-16.
-    return _SURROGATES.sub("\ufffd", value) if isinstance(value, str) else value
+    return without_surrogates(value) if isinstance(value, str) else value
 
 
 Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS), BeforeValidator(_encodable)]

@@ -7,7 +7,7 @@ from common.config import Config
 from common.store.database import open_database
 from services.defender.api.app import create_app
 from services.defender.api.batching import Batcher
-from services.defender.api.feedback import FeedbackDesk
+from services.defender.api.feedback_desk import FeedbackDesk
 from services.defender.api.traffic import LiveTraffic
 from tests.moderation import keyword_moderator
 

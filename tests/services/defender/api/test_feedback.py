@@ -9,7 +9,7 @@ from common.store.fixes import approve_fix, submit_fix
 from common.store.forgotten import remember_erasure, text_digest
 from common.store.policies import set_policy
 from common.store.tables import examples
-from services.defender.api import feedback
+from services.defender.api import feedback_desk
 from services.defender.api.app import create_app
 from services.defender.api.batching import Batcher
 from tests.moderation import POLICY, keyword_moderator
@@ -88,10 +88,10 @@ def test_it_has_the_key_and_the_limits_of_the_other_routes(api_on, ready_engine)
 
 @pytest.mark.parametrize("postgres", ["absent_postgres", "frozen_postgres"])
 def test_without_postgres_it_is_503_and_verdicts_go_on(api_on, postgres, request, monkeypatch):
-    monkeypatch.setattr(feedback, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(feedback_desk, "PATIENCE_SECONDS", 0.05)
     monkeypatch.setattr("services.defender.api.traffic.LAST_WRITE_SECONDS", 0)
     with api_on(request.getfixturevalue(postgres)) as client:
-        for _ in range(feedback.MAX_CONNECTIONS + 1):
+        for _ in range(feedback_desk.MAX_CONNECTIONS + 1):
             assert refusal(client.post(ROUTE, json=MISSED)) == (503, "database_away")
         assert refusal(client.get(f"{ROUTE}/1")) == (503, "database_away")
         assert client.post("/v1/moderations", json={"input": "你好"}).status_code == 200
@@ -100,3 +100,9 @@ def test_without_postgres_it_is_503_and_verdicts_go_on(api_on, postgres, request
 def test_an_export_takes_no_feedback():
     client = TestClient(create_app(Batcher(Config().api, keyword_moderator()), (), 1024))
     assert refusal(client.post(ROUTE, json=MISSED)) == (409, "serving_export")
+
+
+def test_a_body_nested_too_deeply_is_told_so(api_on, absent_postgres):
+    json = {"Content-Type": "application/json"}
+    reply = api_on(absent_postgres).post(ROUTE, content="[" * 100_000, headers=json)
+    assert refusal(reply) == (400, "invalid_request") and "nested" in reply.text
