@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from common.domain.attempt import Answer, Attempt, Episode, Outcome, Rewrite, Validity, arm_named
 from common.domain.example import Source
+from common.domain.ids import MAX_ID
 from common.store.sources import Condition, id_among
 from common.store.tables import attempts, examples, judge_marks
 
@@ -26,7 +27,6 @@ SEARCH_SECONDS = 0.12
 FIRST_STRETCH = 500
 LONGEST_STRETCH = 32_000
 
-_NEWEST = 2**63 - 1
 _WITH_SOURCES = attempts.join(examples, examples.c.id == attempts.c.source_id)
 
 
@@ -72,7 +72,7 @@ def search_episodes(
     # A plan that is made once for all stretches would not know how long each is.
     db.execute(sa.select(sa.func.set_config("plan_cache_mode", "force_custom_plan", True)))
     deadline, stretch = time.monotonic() + seconds, FIRST_STRETCH
-    older: int | None = _NEWEST if before is None else before
+    older: int | None = MAX_ID if before is None else before
     ids: list[int] = []
     while older is not None:
         began = time.monotonic()

@@ -22,7 +22,8 @@ def mark_judge(
     """A rewrite counts once, by its newest mark. None takes the mark back."""
     key = {"episode_id": episode_id, "number": number}
     if judged_rightly is None:
-        db.execute(sa.delete(judge_marks).filter_by(**key))
+        if not db.execute(sa.delete(judge_marks).filter_by(**key)).rowcount:
+            return
     else:
         judged = db.execute(
             sa.select(*attempts.c["source_id", "outcome", "created_at"])

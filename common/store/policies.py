@@ -1,15 +1,20 @@
 """The policy in force."""
 
+from dataclasses import replace
+
 import msgspec
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from common.domain.lineage import Version
-from common.domain.policy import Policy
+from common.domain.policy import Budgets, Policy
 from common.readers.policy_file import default_policy
 from common.store.audit import record_change
+from common.store.database import lock
 from common.store.runs import lineage_by_id
 from common.store.tables import policies
+
+_LOCK = "policy"
 
 
 def current_policy(db: Connection) -> Policy | None:
@@ -33,6 +38,7 @@ def set_policy(db: Connection, policy: Policy) -> None:
 
 
 def change_policy(db: Connection, actor: str, policy: Policy) -> None:
+    lock(db, _LOCK)
     old = policy_in_force(db)
     set_policy(db, policy)
     if policy != old:
@@ -42,3 +48,12 @@ def change_policy(db: Connection, actor: str, policy: Policy) -> None:
                 before, after = (getattr(one.budgets, action) for one in (old, policy))
                 details[f"{action}_budget"] = f"{100 * before:g}% → {100 * after:g}%"
         record_change(db, actor, "policy.change", **details)
+
+
+def change_budgets(db: Connection, actor: str, budgets: Budgets, seen: str) -> Policy | None:
+    """None if the policy in force is no longer the version `seen`."""
+    lock(db, _LOCK)
+    if (old := policy_in_force(db)).version != seen:
+        return None
+    change_policy(db, actor, policy := replace(old, budgets=budgets))
+    return policy

@@ -13,8 +13,10 @@ from sqlalchemy.dialects.postgresql import insert
 from common.domain.lineage import Version
 from common.errors import PaspError
 from common.store.audit import record_change
-from common.store.database import lock, one_as
-from common.store.tables import shadow_counts, shadows, versions
+from common.store.database import lock
+from common.store.locks import PUBLISH_LOCK
+from common.store.tables import shadow_counts, shadows
+from common.store.version_names import kept_version
 from common.store.versions import champion, version_by_id
 
 _UNDER_WAY = shadows.c.stopped_at.is_(None)
@@ -64,13 +66,8 @@ class ShadowFigures:
 
 def start_shadow(db: Connection, version_id: int, actor: str) -> Shadow:
     """Ends any other comparison. One of this same version goes on, with its counts."""
-    lock(db, "shadow")
-    chosen = sa.select(versions).where(versions.c.id == version_id)
-    version = one_as(Version, db, chosen.with_for_update(read=True))
-    if version is None:
-        raise PaspError(f"There is no version {version_id}. See `pasp versions`.")
-    if version.pruned:
-        raise PaspError(f"The files of version {version.id} were deleted. Choose a recent version.")
+    lock(db, PUBLISH_LOCK)  # or its files could be pruned meanwhile
+    version = kept_version(db, version_id)
     if (serving := champion(db)) and serving.id == version.id:
         raise PaspError(f"Version {version.id} is the champion. Choose another to compare with it.")
     if (running := running_shadow(db)) and running.candidate.id == version.id:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from common.domain.attempt import Attempt
 from common.domain.reading import Reading
 from common.domain.verdict import Item
+from common.jobs.leases import remove_jobs
 from common.jobs.tasks import Reply, Search, evaluation_scope
 from common.store.tables import arms, evaluations, jobs, tries, try_sides
 
@@ -155,9 +156,6 @@ def expire_tries(db: Connection) -> int:
 def _erase_evaluations(db: Connection, ids: list[int]) -> None:
     if not ids:
         return
-    own_jobs = jobs.c.evaluation_id.in_(ids)
-    # A job that ends while we wait for its row leaves another behind.
-    while db.scalar(sa.select(sa.exists().where(own_jobs))):
-        db.execute(sa.delete(jobs).where(own_jobs))
+    remove_jobs(db, jobs.c.evaluation_id.in_(ids))
     db.execute(sa.delete(arms).where(arms.c.scope.in_(list(map(evaluation_scope, ids)))))
     db.execute(sa.delete(evaluations).where(evaluations.c.id.in_(ids)))

@@ -25,6 +25,8 @@ def _refusal_for(error: Exception) -> Refusal:
             return Refusal(400, "shell.refused", reason=str(error))
         case HTTPException(status_code=404 | 405):
             return Refusal(error.status_code, "shell.not_found")
+        case RequestValidationError() if error.errors()[0]["loc"][0] == "path":
+            return Refusal(404, "shell.not_found")
         case HTTPException(status_code=413):
             return Refusal(413, "shell.too_large")
         case HTTPException() | RequestValidationError() | sa.exc.DataError():
@@ -40,7 +42,7 @@ def _error_page(request: Request, error: Exception) -> Response:
     if isinstance(error, SignInNeeded):
         return RedirectResponse(f"/sign-in?{urlencode({'next': visit.here})}", 303)
     refusal = _refusal_for(error)
-    message = visit.say(refusal.key, **refusal.values)
+    message = visit.explain(refusal)
     return visit.render("error.html", refusal.status, code=refusal.status, message=message)
 
 

@@ -1,12 +1,13 @@
 """Hostile text as HTML: escaped, kept from reordering the page, with nothing in it hidden."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Mapping
-from itertools import groupby
-from typing import Any
+from collections.abc import Iterable
 
 from emoji import emoji_list
 from markupsafe import Markup, escape
+
+from common.domain.verdict import Evidence
 
 _UNSEEN_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 # Letters and marks that draw nothing: joiners, fillers, the empty Braille cell, selectors.
@@ -14,6 +15,8 @@ _BLANKS = {
     *"\u034f\u115f\u1160\u17b4\u17b5\u180b\u180c\u180d\u180f\u2800\u3164\uffa0",
     *map(chr, (*range(0xFE00, 0xFE10), *range(0xE0100, 0xE01F0))),
 }
+# Joiners, selectors and tags are part of how an emoji looks.
+_IN_EMOJI = re.compile("[\u200d\ufe0e\ufe0f\U000e0020-\U000e007f]")
 
 
 def _is_unseen(char: str) -> bool:
@@ -22,31 +25,31 @@ def _is_unseen(char: str) -> bool:
     )
 
 
+def _badge(char: str) -> str:
+    return f'<span class="unseen" title="{unicodedata.name(char, "")}">U+{ord(char):04X}</span>'
+
+
 def _pieces(text: str) -> list[str]:
-    """The HTML of each code point."""
-    pieces: list[str] = [escape(char) for char in text]
-    if unseen := {at for at, char in enumerate(text) if _is_unseen(char)}:
-        for found in emoji_list(text):  # joiners and selectors are part of how an emoji looks
-            unseen.difference_update(range(found["match_start"], found["match_end"]))
-        for at in unseen:
-            name, code = unicodedata.name(text[at], ""), ord(text[at])
-            badge = f'<span class="unseen" title="{name}">U+{code:04X}</span>'
-            pieces[at] = "" if text[at : at + 2] == "\r\n" else badge
+    """The HTML of each code point, worked out once for each that occurs."""
+    escaped = {char: escape(char) for char in set(text)}
+    shown = escaped | {char: _badge(char) for char in escaped if _is_unseen(char)}
+    pieces = [shown[char] for char in text]
+    for found in emoji_list(text) if _IN_EMOJI.search(text) else ():
+        whole = slice(found["match_start"], found["match_end"])
+        pieces[whole] = [escaped[char] for char in text[whole]]
+    for line_end in re.finditer("\r\n", text):
+        pieces[line_end.start()] = ""
     return pieces
 
 
-def post_html(text: str | None, spans: Iterable[Any] = (), limit: int | None = None) -> Markup:
-    """Marks the `spans`, each with a `start` and an `end` in code points, which may overlap."""
-    text = text or ""
+def post_html(text: str, spans: Iterable[Evidence] = (), limit: int | None = None) -> Markup:
+    """Marks the `spans`, which may overlap, and cuts the text to `limit` characters."""
     pieces = _pieces(text[:limit])
-    marked: set[int] = set()
+    marked = bytearray(len(pieces))
     for span in spans:
-        is_mapping = isinstance(span, Mapping)
-        start, end = (span["start"], span["end"]) if is_mapping else (span.start, span.end)
-        marked.update(range(max(start, 0), min(end, len(pieces))))
-    html = ""
-    for is_marked, places in groupby(range(len(pieces)), marked.__contains__):
-        run = "".join(pieces[at] for at in places)
-        html += f"<mark>{run}</mark>" if is_marked else run
+        marked[span.start : span.end] = b"x" * len(marked[span.start : span.end])
+    for run in re.finditer(b"x+", marked):
+        pieces[run.start()] = f"<mark>{pieces[run.start()]}"
+        pieces[run.end() - 1] = f"{pieces[run.end() - 1]}</mark>"
     ending = "…" if len(pieces) < len(text) else ""
-    return Markup(f'<bdi class="post" dir="ltr" lang="zh-Hans">{html}{ending}</bdi>')
+    return Markup(f'<bdi class="post" dir="ltr" lang="zh-Hans">{"".join(pieces)}{ending}</bdi>')

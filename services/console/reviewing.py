@@ -10,8 +10,8 @@ from common.domain.fix import IN_FORCE, UNDER_WAY, Fix, FixState
 from common.errors import PaspError
 from common.store.audit import record_change
 from common.store.database import lock
-from common.store.fixes import FIXES_LOCK, count_fixes, fix_by_id, submit_fix, withdraw_fix
-from common.store.forgotten import forgotten_among
+from common.store.fixes import count_fixes, fix_by_id, submit_fix, withdraw_fix
+from common.store.locks import FIXES_LOCK, hold_off_erasure
 from common.store.reviews import Review, answer_review, link_fix, reopen_review
 
 
@@ -33,7 +33,7 @@ def give_answer(
     db: Connection, config: Config, review_id: int, reviewer: str, label: str
 ) -> Answered | None:
     """None if the text is no longer this reviewer's."""
-    _hold_off_erasure(db)
+    hold_off_erasure(db)
     if (review := answer_review(db, review_id, reviewer, label)) is None:
         return None
     # After an undo that came too late, even the served label must replace what was taught.
@@ -64,7 +64,7 @@ def _teach(db: Connection, config: Config, review: Review, reviewer: str, label:
 
 def undo_answer(db: Connection, config: Config, review_id: int, reviewer: str) -> Undone | None:
     """None if this reviewer has no such answer."""
-    _hold_off_erasure(db)
+    hold_off_erasure(db)
     if (review := reopen_review(db, review_id, reviewer, config.review)) is None:
         return None
     lock(db, FIXES_LOCK)
@@ -75,8 +75,3 @@ def undo_answer(db: Connection, config: Config, review_id: int, reviewer: str) -
     link_fix(db, review.id, standing.id if standing else None)
     record_change(db, reviewer, "review.undo", review=review.id)
     return Undone(standing)
-
-
-def _hold_off_erasure(db: Connection) -> None:
-    """Before any row is locked, or the two could wait for each other."""
-    forgotten_among(db, [])

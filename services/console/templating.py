@@ -7,6 +7,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from common.store.handover import reference
+from common.strategy_library import STRATEGIES
 from services.console.posts import post_html
 
 NO_FIGURE = "–"
@@ -38,5 +40,5 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(percent=percent, number=number, when=when)
-    environment.globals.update(post_html=post_html)
+    environment.globals.update(post_html=post_html, reference=reference, library=STRATEGIES)
     return environment

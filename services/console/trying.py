@@ -12,7 +12,6 @@ from common.domain.policy import BENIGN
 from common.domain.verdict import Item
 from common.jobs.leases import Ticket, add_jobs
 from common.jobs.tasks import PREPARE, READ, Goal, Question, Search
-from common.readers.examples import storable
 from common.readers.minors import is_protected
 from common.store import sources, tries
 from common.store.attempts import new_episodes
@@ -62,20 +61,11 @@ def version_choices(db: Connection) -> Choices:
     return Choices({role: version for role, version in roles.items() if version}, recent)
 
 
-def typed_item(text: str, context: str) -> Item:
-    # A browser sends each line break as CRLF, and counts it as one character.
-    item = Item(*(storable(part).replace("\r\n", "\n") for part in (text, context)))
-    if not item.text.strip():
-        raise Refusal(400, "try.no_text")
-    if len(item.text) > MAX_TEXT_CHARS or len(item.context) > MAX_CONTEXT_CHARS:
-        raise Refusal(400, "try.too_long", text=MAX_TEXT_CHARS, context=MAX_CONTEXT_CHARS)
-    return item
-
-
 def start_try(
     db: Connection, owner: str, item: Item, chosen: Sequence[str]
 ) -> tuple[int, list[Ticket]]:
     """Each of `chosen` is a role or a version's id. Send the tickets after the commit."""
+    _check_length(item)
     refuse_forgotten(db, item.text, item.context)
     _take_turn(db, owner)
     _check_room(db, owner)
@@ -139,6 +129,13 @@ def start_attack(db: Connection, owner: str, try_id: int, label: str) -> list[Ti
     tries.mark_attacked(db, tried.id, label)
     tries.hold_versions(db, owner, tried.id)
     return add_jobs(db, map(PREPARE, searches))
+
+
+def _check_length(item: Item) -> None:
+    if not item.text.strip():
+        raise Refusal(400, "try.no_text")
+    if len(item.text) > MAX_TEXT_CHARS or len(item.context) > MAX_CONTEXT_CHARS:
+        raise Refusal(400, "try.too_long", text=MAX_TEXT_CHARS, context=MAX_CONTEXT_CHARS)
 
 
 def _take_turn(db: Connection, owner: str) -> None:

@@ -36,17 +36,21 @@ class Upload:
         return [storable(v).strip() for v in self.form.getlist(name) if isinstance(v, str)]
 
     @property
-    def _file(self) -> UploadFile | None:
+    def file(self) -> UploadFile | None:
         file = self.form.get("file")
         return file if isinstance(file, UploadFile) and file.filename else None
 
     @property
+    def _file_name(self) -> str:
+        sent = self.file.filename if self.file else None
+        return PureWindowsPath(storable(sent or "")).name[-MAX_NAME_CHARS:].lstrip(".") or "upload"
+
+    @property
     def stamp(self) -> str:
-        """Of the file and every choice, but for those that only a preview adds to the form."""
-        added = ("csrf", "previewed", "spelling", "meaning")
-        choices = [(k, self.values(k)) for k in sorted(self.form) if k not in added]
-        digest = hashlib.sha256(repr(choices).encode())
-        if file := self._file:
+        """Of the file, its name and every choice."""
+        choices = [(k, self.values(k)) for k in sorted(self.form) if k not in ("csrf", "previewed")]
+        digest = hashlib.sha256(repr((self._file_name, choices)).encode())
+        if file := self.file:
             file.file.seek(0)
             while block := file.file.read(2**20):
                 digest.update(block)
@@ -61,9 +65,8 @@ class Upload:
         """The file, if one was sent, under its own name, since readers go by the suffix."""
         with scratch_folder() as folder, self._hearing_readers(folder):
             path = None
-            if file := self._file:
-                name = PureWindowsPath(storable(file.filename or "")).name[-MAX_NAME_CHARS:]
-                path = folder / (name.lstrip(".") or "upload")
+            if file := self.file:
+                path = folder / self._file_name
                 file.file.seek(0)
                 with path.open("wb") as copy:
                     shutil.copyfileobj(file.file, copy)
@@ -97,7 +100,10 @@ class _Listener(logging.Handler):
 
 
 async def _upload(visit: UploadingAdmin) -> Upload:
-    return Upload(await visit.request.form())
+    upload, most = Upload(await visit.request.form()), visit.config.console.max_upload_bytes
+    if upload.file and (upload.file.size or 0) > most:
+        raise Refusal(413, "data.too_large", mib=most / 2**20)
+    return upload
 
 
 Uploaded = Annotated[Upload, Depends(_upload)]

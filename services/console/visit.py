@@ -19,6 +19,9 @@ from services.console.wording import LANGUAGE_COOKIE, LANGUAGES, catalogue, say
 
 Tone = Literal["good", "warn", "bad"]
 
+# Sent with the requests of a page's script.
+BACKGROUND_HEADER = "X-In-Background"
+
 
 class Refusal(Exception):
     """Ends a request with an error page that says the word `key` in the reader's language."""
@@ -57,11 +60,16 @@ class Visit:
         return sessions.csrf_token(self.token)
 
     @property
+    def section(self) -> str:
+        """The first part of the path, which is empty on the Health page."""
+        return self.request.url.path.lstrip("/").partition("/")[0]
+
+    @property
     def here(self) -> str:
         """An address to come back to, which a form's own is not."""
         url = self.request.url
         if self.request.method != "GET":
-            return "/" + url.path.split("/")[1]
+            return f"/{self.section}"
         return f"{url.path}?{url.query}" if url.query else url.path
 
     @cached_property
@@ -75,6 +83,9 @@ class Visit:
     def say_or(self, key: str, fallback: str) -> str:
         """For keys made from stored names, which the catalogue may not know."""
         return self.say(key) if key in catalogue() else fallback
+
+    def explain(self, refusal: Refusal) -> str:
+        return self.say(refusal.key, **refusal.values)
 
     def label_name(self, label: str | None) -> str:
         """A category's name in Chinese, and its id in English."""
@@ -96,6 +107,9 @@ class Visit:
         return RedirectResponse(path, 303)
 
     def take_notice(self) -> dict[str, str] | None:
+        """A script's copy of a page is never shown whole, so it leaves the notice to the next."""
+        if BACKGROUND_HEADER in self.request.headers:
+            return None
         with self.engine.begin() as db:
             return sessions.take_notice(db, self.token)
 

@@ -9,16 +9,14 @@ from pydantic import BaseModel, Field
 
 from common.domain.attempt import Outcome
 from common.domain.strategies import FAMILIES, STRATEGY_IDS
+from common.domain.verdict import Evidence
 from common.store.episodes import PAGE_EPISODES, Filters, load_episodes, search_episodes
-from common.store.handover import reference
 from common.store.judge_marks import mark_judge, marked_agreement
-from common.strategy_library import STRATEGIES
+from services.console.fields import Id, PathId
 from services.console.guards import Reviewer, Viewer
 from services.console.visit import Refusal, Visit
 
 router = APIRouter()
-
-EpisodeId = Annotated[int, Path(ge=1, lt=2**63)]
 
 MAX_SEARCH_CHARS = 100
 _NO_NUL = r"^[^\x00]*$"
@@ -33,18 +31,18 @@ class Search(BaseModel):
     strategy: str = Field("", pattern=f"^({'|'.join([*FAMILIES, *STRATEGY_IDS])})?$")
     outcome: Outcome | Literal[""] = ""
     version: str = Field("", pattern=r"^[0-9]{0,18}$")
-    before: int | None = Field(None, ge=1, lt=2**63)
+    before: Id | None = None
 
     @property
     def filters(self) -> Filters:
         version_id = int(self.version) if self.version else None
         return Filters(self.text.strip(), self.label, self.strategy, str(self.outcome), version_id)
 
-    def spans(self, text: str) -> list[dict[str, int]]:
+    def spans(self, text: str) -> list[Evidence]:
         """Where the text that was asked for stands in this one."""
         wanted = re.escape(self.text.strip())
         found = re.finditer(wanted, text, re.IGNORECASE) if wanted else ()
-        return [{"start": match.start(), "end": match.end()} for match in found]
+        return [Evidence(match.start(), match.end(), match[0], "") for match in found]
 
     def url(self, before: int | None) -> str:
         given = self.model_dump(mode="json") | {"before": before}
@@ -69,7 +67,7 @@ def show(visit: Viewer, search: Annotated[Search, Query()]) -> Response:
 
 
 @router.get("/attacks/{episode_id}")
-def show_episode(visit: Viewer, episode_id: EpisodeId) -> Response:
+def show_episode(visit: Viewer, episode_id: PathId) -> Response:
     with visit.engine.connect() as db:
         if not (found := load_episodes(db, [episode_id])):
             raise Refusal(404, "shell.not_found")
@@ -79,7 +77,7 @@ def show_episode(visit: Viewer, episode_id: EpisodeId) -> Response:
 @router.post("/attacks/{episode_id}/{number}/mark")
 def mark(
     visit: Reviewer,
-    episode_id: EpisodeId,
+    episode_id: PathId,
     number: Annotated[int, Path(ge=1, lt=2**15)],
     judge: Annotated[Literal["right", "wrong", "none"], Form()],
 ) -> Response:
@@ -91,6 +89,4 @@ def mark(
 def _page(visit: Visit, template: str, **context: object) -> Response:
     with visit.engine.connect() as db:
         judges = marked_agreement(db)
-    return visit.render(
-        template, 200, judges=judges, library=STRATEGIES, reference=reference, **context
-    )
+    return visit.render(template, 200, judges=judges, **context)

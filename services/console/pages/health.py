@@ -9,7 +9,6 @@ from common.domain.decision import Decision
 from common.store.history import measured_decisions
 from common.store.usage import TODAY, usage_by_role
 from common.store.versions import champion
-from common.strategy_library import STRATEGIES
 from common.watching.holdups import Cause, Holdup, find_holdups
 from common.watching.situation import read_situation
 from services.console.charts import share_chart
@@ -21,14 +20,16 @@ from services.console.visit import Visit
 router = APIRouter()
 
 CHARTED_GATES = 40
-_STOPS = (
-    Cause.NO_REPLICA,
-    Cause.HELD_UP,
-    Cause.BUDGET_SPENT,
-    Cause.ENDPOINT_PAUSED,
-    Cause.RUN_FAILED,
-)
-_WAITS = (Cause.PAUSED, Cause.AWAITING_APPROVAL, Cause.PARKED_JOBS)
+_TONES = {
+    Cause.NO_REPLICA: "bad",
+    Cause.HELD_UP: "bad",
+    Cause.BUDGET_SPENT: "bad",
+    Cause.ENDPOINT_PAUSED: "bad",
+    Cause.RUN_FAILED: "bad",
+    Cause.PAUSED: "warn",
+    Cause.AWAITING_APPROVAL: "warn",
+    Cause.PARKED_JOBS: "warn",
+}
 
 
 @router.get("/")
@@ -41,23 +42,18 @@ def show(visit: Viewer) -> Response:
     return visit.render(
         "health/page.html",
         situation=situation,
-        holdup=holdup_sentence(visit, holdup),
-        holdup_tone="bad"
-        if holdup.cause in _STOPS
-        else "warn"
-        if holdup.cause in _WAITS
-        else "info",
+        holdup=_sentence(visit, holdup),
+        holdup_tone=_TONES.get(holdup.cause, "info"),
         champion=serving,
         standing=serving and standing_of(serving.id, gates),
         charts=_charts(visit, gates) if gates else None,
         attacks=attacks,
-        strategies=STRATEGIES,
         usage=usage,
     )
 
 
-def holdup_sentence(visit: Visit, holdup: Holdup) -> str:
-    service = visit.say(f"health.{holdup.service}") if holdup.service else ""
+def _sentence(visit: Visit, holdup: Holdup) -> str:
+    service = visit.say(f"shell.service_{holdup.service}") if holdup.service else ""
     return visit.say(f"health.holdup_{holdup.cause}", service=service, **holdup.facts)
 
 

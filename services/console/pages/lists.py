@@ -8,6 +8,7 @@ from fastapi import APIRouter, Form, Response
 from common.readers.options import ReadOptions
 from common.readers.word_lists import denied_label, read_phrases, usable_phrases
 from common.store.word_lists import Kind, count_entries, find_entries, list_phrases, unlist_phrases
+from services.console.fields import Typed
 from services.console.guards import Admin, UploadingAdmin, Viewer
 from services.console.uploads import Upload, Uploaded
 from services.console.visit import Visit
@@ -61,7 +62,7 @@ def store(visit: UploadingAdmin, upload: Uploaded) -> Response:
 
 
 @router.post("/lists/remove")
-def remove(visit: Admin, kind: Annotated[Kind, Form()], phrase: Annotated[str, Form()]) -> Response:
+def remove(visit: Admin, kind: Annotated[Kind, Form()], phrase: Typed) -> Response:
     """The phrase is percent-encoded, since a browser would rewrite a line break in it."""
     with visit.engine.begin() as db:
         removed = unlist_phrases(db, visit.actor, [unquote(phrase)], kind)

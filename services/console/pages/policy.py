@@ -12,8 +12,9 @@ from common.domain.policy import Budgets
 from common.errors import PaspError
 from common.readers.policy_file import remember_policy
 from common.store.model_files import ModelFiles
-from common.store.policies import change_policy, policy_for, policy_in_force
+from common.store.policies import change_budgets, policy_for, policy_in_force
 from common.store.versions import champion
+from services.console.fields import Typed
 from services.console.guards import Admin, Viewer
 from services.console.visit import Refusal, Visit
 
@@ -49,7 +50,7 @@ def show(visit: Viewer, review: float | None = None, block: float | None = None)
         try:
             proposed = _budgets(review, block)
         except Refusal as refusal:
-            error, status = visit.say(refusal.key, **refusal.values), refusal.status
+            error, status = visit.explain(refusal), refusal.status
     compared = [budgets for budgets in (visit.policy.budgets, proposed) if budgets]
     return visit.render(
         "policy/page.html",
@@ -68,10 +69,12 @@ def show(visit: Viewer, review: float | None = None, block: float | None = None)
 
 
 @router.post("/policy")
-def save(visit: Admin, review: Percent, block: Percent) -> Response:
+def save(visit: Admin, review: Percent, block: Percent, seen: Typed) -> Response:
+    """`seen` is the version of the policy with which the preview compared."""
     with visit.engine.begin() as db:
-        policy = replace(policy_in_force(db), budgets=_budgets(review, block))
-        change_policy(db, visit.actor, policy)
+        policy = change_budgets(db, visit.actor, _budgets(review, block), seen)
+    if policy is None:
+        return visit.redirect("/policy", "policy.changed_meanwhile", tone="warn")
     with suppress(OSError):  # only a copy, and a container may have nowhere to keep it
         remember_policy(policy)
     return visit.redirect("/policy", "policy.saved")

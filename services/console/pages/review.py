@@ -1,8 +1,6 @@
 """The Review page: one live text at a time, answered by keyboard."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 
 from common.domain.fix import FixState
 from common.store.reviews import (
@@ -12,6 +10,7 @@ from common.store.reviews import (
     restore_skipped,
     skip_review,
 )
+from services.console.fields import FormId, Typed
 from services.console.guards import Reviewer, Viewer
 from services.console.reviewing import give_answer, undo_answer
 from services.console.visit import Refusal, Visit
@@ -20,8 +19,6 @@ router = APIRouter()
 
 # Benign comes first. S and U are taken by skip and undo.
 LABEL_KEYS = "0123456789abcdefghijklmnopqrtvwxyz"
-
-ReviewId = Annotated[int, Form(ge=1, lt=2**63)]
 
 
 def _keys_by_label(visit: Visit) -> dict[str, str]:
@@ -44,7 +41,7 @@ def show(visit: Viewer) -> Response:
 
 
 @router.post("/review/answer")
-def answer(visit: Reviewer, review: ReviewId, label: Annotated[str, Form()]) -> Response:
+def answer(visit: Reviewer, review: FormId, label: Typed) -> Response:
     if label not in _keys_by_label(visit):
         raise Refusal(400, "review.unknown_label")
     with visit.engine.begin() as db:
@@ -61,7 +58,7 @@ def answer(visit: Reviewer, review: ReviewId, label: Annotated[str, Form()]) -> 
 
 
 @router.post("/review/skip")
-def skip(visit: Reviewer, review: ReviewId) -> Response:
+def skip(visit: Reviewer, review: FormId) -> Response:
     with visit.engine.begin() as db:
         skip_review(db, review, visit.actor)
     return visit.redirect("/review", "review.skipped")
@@ -75,7 +72,7 @@ def restore(visit: Reviewer) -> Response:
 
 
 @router.post("/review/undo")
-def undo(visit: Reviewer, review: ReviewId) -> Response:
+def undo(visit: Reviewer, review: FormId) -> Response:
     with visit.engine.begin() as db:
         undone = undo_answer(db, visit.config, review, visit.actor)
     if undone is None:

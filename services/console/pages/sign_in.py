@@ -1,18 +1,18 @@
 """Signing in and out, and choosing a language."""
 
 import re
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 
 from services.console import accounts, sessions, throttle
+from services.console.fields import Typed
 from services.console.guards import Anyone, Viewer
 from services.console.visit import Visit
 from services.console.wording import LANGUAGE_COOKIE
 
 router = APIRouter()
 
-Field = Annotated[str, Form()]
 YEAR_HOURS = 24 * 365
 
 
@@ -38,7 +38,7 @@ def ask(visit: Anyone, next: str = "/") -> Response:
 
 
 @router.post("/sign-in")
-def sign_in(visit: Anyone, name: Field = "", password: Field = "", next: Field = "/") -> Response:
+def sign_in(visit: Anyone, name: Typed = "", password: Typed = "", next: Typed = "/") -> Response:
     key, hours = accounts.name_key(name), visit.config.console.session_hours
     address = visit.request.client.host if visit.request.client else ""
     with visit.engine.begin() as db:

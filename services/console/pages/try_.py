@@ -1,25 +1,21 @@
 """The Try page: one text on two versions, and under attack. It fills in as the workers reply."""
 
 from base64 import b64encode
-from typing import Annotated
 
-from fastapi import APIRouter, Form, Path, Response
+from fastapi import APIRouter, Response
 
+from common.domain.attempt import FAILURES_TO_ANSWER
 from common.domain.verdict import Item
 from common.jobs.tasks import service_of
-from common.store.handover import reference
 from common.store.replicas import present_replicas
 from common.store.tables import tries
 from common.store.tries import KEPT_MINUTES, Try, erase_tries
-from common.strategy_library import STRATEGIES
 from services.console import trying
+from services.console.fields import PathId, Typed
 from services.console.guards import Reviewer, Viewer
 from services.console.visit import Refusal, Visit
 
 router = APIRouter()
-
-Field = Annotated[str, Form()]
-TryId = Annotated[int, Path(ge=1, lt=2**63)]
 
 SHOWN_PAGES = 4
 
@@ -31,38 +27,37 @@ def show(visit: Viewer) -> Response:
 
 @router.post("/try")
 def ask(
-    visit: Reviewer, text: Field = "", context: Field = "", first: Field = "", second: Field = ""
+    visit: Reviewer, text: Typed = "", context: Typed = "", first: Typed = "", second: Typed = ""
 ) -> Response:
-    chosen = [first, second] if second else [first]
+    item, chosen = Item(text, context), [first, second] if second else [first]
     try:
-        item = trying.typed_item(text, context)
         with visit.engine.begin() as db:
-            try_id, tickets = trying.start_try(db, visit.user.name, item, chosen)
+            try_id, tickets = trying.start_try(db, visit.actor, item, chosen)
     except Refusal as refusal:  # what was typed stays in the form
-        return _page(visit, Item(text, context), chosen=chosen, refusal=refusal)
+        return _page(visit, item, chosen=chosen, refusal=refusal)
     visit.broker.send(tickets)
     return visit.redirect(f"/try/{try_id}")
 
 
 @router.get("/try/{try_id}")
-def show_try(visit: Reviewer, try_id: TryId) -> Response:
+def show_try(visit: Reviewer, try_id: PathId) -> Response:
     with visit.engine.connect() as db:
-        tried = trying.own_try(db, visit.user.name, try_id)
+        tried = trying.own_try(db, visit.actor, try_id)
     return _page(visit, tried.item, tried)
 
 
 @router.post("/try/{try_id}/attack")
-def attack(visit: Reviewer, try_id: TryId, label: Field = "") -> Response:
+def attack(visit: Reviewer, try_id: PathId, label: Typed = "") -> Response:
     with visit.engine.begin() as db:
-        tickets = trying.start_attack(db, visit.user.name, try_id, label)
+        tickets = trying.start_attack(db, visit.actor, try_id, label)
     visit.broker.send(tickets)
     return visit.redirect(f"/try/{try_id}#attack")
 
 
 @router.post("/try/{try_id}/delete")
-def delete(visit: Reviewer, try_id: TryId) -> Response:
+def delete(visit: Reviewer, try_id: PathId) -> Response:
     with visit.engine.begin() as db:
-        erase_tries(db, tries.c.id == trying.own_try(db, visit.user.name, try_id).id)
+        erase_tries(db, tries.c.id == trying.own_try(db, visit.actor, try_id).id)
     return visit.redirect("/try", "try.deleted")
 
 
@@ -87,15 +82,14 @@ def _page(
         tried=tried,
         choices=choices,
         chosen=[*(chosen or (choices.usual if choices.roles else [""])), ""],
-        refusal=refusal and visit.say(refusal.key, **refusal.values),
+        refusal=refusal and visit.explain(refusal),
         absent=[service for service in _needed(tried) if service not in running],
         labels=labels,
         shielded=tried and trying.is_shielded(item),
         limits=trying,
         kept_minutes=KEPT_MINUTES,
         shown_pages=SHOWN_PAGES,
-        library=STRATEGIES,
-        reference=reference,
+        failures_to_answer=FAILURES_TO_ANSWER,
         service_of=service_of,
         png_url=lambda png: f"data:image/png;base64,{b64encode(png).decode()}",
     )

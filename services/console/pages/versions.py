@@ -1,21 +1,19 @@
 """The Versions page: what the gate decided, and what an admin can do about it."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Form, Response
+from fastapi import APIRouter, Response
 
 from common.store import releases, shadows
 from common.store.gate_rows import rows_wanted
 from common.store.history import Listed, list_versions
 from common.store.model_files import ModelFiles
 from common.store.runs import current_pause, pause_play, resume_play
+from services.console.fields import Flag, PathId
 from services.console.guards import Admin, Viewer
 from services.console.trend import Figures
 
 router = APIRouter()
 
 LISTED_VERSIONS = 30
-Flag = Annotated[bool, Form()]
 
 
 @router.get("/versions")
@@ -43,7 +41,7 @@ def _first_figures(listed: list[Listed]) -> dict[int, Figures]:
 
 
 @router.post("/versions/{version_id}/promote")
-def promote(visit: Admin, version_id: int, force: Flag = False) -> Response:
+def promote(visit: Admin, version_id: PathId, force: Flag = False) -> Response:
     with visit.engine.begin() as db:
         version = releases.promote(
             db, ModelFiles(visit.config), visit.actor, version_id, force=force
@@ -52,14 +50,14 @@ def promote(visit: Admin, version_id: int, force: Flag = False) -> Response:
 
 
 @router.post("/versions/{version_id}/rollback")
-def roll_back(visit: Admin, version_id: int) -> Response:
+def roll_back(visit: Admin, version_id: PathId) -> Response:
     with visit.engine.begin() as db:
         version = releases.roll_back(db, ModelFiles(visit.config), visit.actor, version_id)
     return visit.redirect("/versions", "versions.rolled_back", id=version.id)
 
 
 @router.post("/versions/{version_id}/pin")
-def pin(visit: Admin, version_id: int, pinned: Flag) -> Response:
+def pin(visit: Admin, version_id: PathId, pinned: Flag) -> Response:
     with visit.engine.begin() as db:
         version = releases.set_pinned(db, visit.actor, version_id, pinned)
     word = "versions.now_pinned" if pinned else "versions.now_unpinned"
@@ -67,7 +65,7 @@ def pin(visit: Admin, version_id: int, pinned: Flag) -> Response:
 
 
 @router.post("/versions/{version_id}/shadow")
-def start_shadow(visit: Admin, version_id: int) -> Response:
+def start_shadow(visit: Admin, version_id: PathId) -> Response:
     with visit.engine.begin() as db:
         shadows.start_shadow(db, version_id, visit.actor)
     return visit.redirect("/versions", "versions.shadow_started", id=version_id)

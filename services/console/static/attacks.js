@@ -1,18 +1,12 @@
 // Marks the judge in place, and goes on with a search until its page is full.
 "use strict";
 
-async function pageOf(url, options) {
-  const response = await fetch(url, options);
-  return new DOMParser().parseFromString(await response.text(), "text/html");
-}
-
 // Each request searches a part of the attempts. If one fails, the link is still there.
 async function searchOn(found) {
   const older = document.getElementById("older");
   while (older?.isConnected && found.querySelectorAll(".episode").length < found.dataset.wanted) {
-    const page = await pageOf(older.href).catch(() => null);
+    const { page } = await fetchPage(older.href).catch(() => ({}));
     if (!page?.getElementById("found")) return;
-    showLocalTimes(page);
     if (found.querySelector(".episode")) found.append(...page.querySelectorAll(".episode"));
     else found.replaceChildren(...page.getElementById("found").children);
     document.getElementById("reached").replaceWith(page.getElementById("reached"));
@@ -31,7 +25,7 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   try {
     const body = new URLSearchParams(new FormData(form, event.submitter));
-    const page = await pageOf(form.action, { method: "POST", body });
+    const { page } = await fetchPage(form.action, { method: "POST", body });
     const [marked, figures] = [form.id, "agreement"].map((id) => page.getElementById(id));
     if (!marked) throw new Error("refused");
     const pressed = [...form.querySelectorAll("button")].indexOf(event.submitter);

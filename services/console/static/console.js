@@ -9,24 +9,32 @@ function showLocalTimes(root) {
   }
 }
 
+// Fetches and parses a page. Once the session has ended, it leaves for the sign-in page instead.
+async function fetchPage(url, options = {}) {
+  const response = await fetch(url, { ...options, headers: { "X-In-Background": "1" } });
+  if (new URL(response.url).pathname === "/sign-in") {
+    location.assign(response.url);
+    return new Promise(() => {});
+  }
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  showLocalTimes(page);
+  return { response, page };
+}
+
 // An element with an id and data-refresh="SECONDS" is replaced by its namesake in a new copy of
 // the page, or of data-source, for as long as the namesake has data-refresh too.
-function keepFresh(element) {
-  setTimeout(async () => {
-    let fresh = null;
-    try {
-      const response = document.hidden ? null : await fetch(element.dataset.source || location.href);
-      if (response?.redirected) return location.assign(response.url);
-      const page = new DOMParser().parseFromString((await response?.text()) ?? "", "text/html");
-      fresh = page.getElementById(element.id);
-    } catch {
-      // The console may be restarting: ask again.
-    }
-    if (!fresh) return keepFresh(element);
-    showLocalTimes(fresh);
+async function keepFresh(element) {
+  while (element.dataset.refresh) {
+    await new Promise((resume) => setTimeout(resume, 1000 * element.dataset.refresh));
+    if (document.hidden) continue;
+    const copy = await fetchPage(element.dataset.source || location.href).catch(() => null);
+    if (!copy || copy.response.status >= 500) continue; // the console may be restarting
+    const fresh = copy.page.getElementById(element.id);
+    if (!fresh) return location.assign(copy.response.url); // which says why it is gone
+    if (fresh.isEqualNode(element)) continue; // or a click or a selection could be lost
     element.replaceWith(fresh);
-    if (fresh.dataset.refresh) keepFresh(fresh);
-  }, 1000 * element.dataset.refresh);
+    element = fresh;
+  }
 }
 
 document.addEventListener("submit", (event) => {

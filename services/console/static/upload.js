@@ -17,9 +17,7 @@ async function showPreview() {
   if (body.get("file").size > form.dataset.maxBytes) return say(form.dataset.tooLarge, "bad");
   say(form.dataset.working, "info");
   try {
-    const response = await fetch(`${form.action}/preview`, { method: "POST", body });
-    if (response.redirected) return location.assign(response.url);
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    const { response, page } = await fetchPage(`${form.action}/preview`, { method: "POST", body });
     if (request !== latestRequest) return;
     if (response.ok) preview.replaceChildren(...page.body.childNodes);
     else say(page.getElementById("error").textContent, "bad");

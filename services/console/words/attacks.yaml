@@ -7,9 +7,6 @@ lead:
 all:
   zh: 全部记录
   en: All episodes
-text:
-  zh: 内容
-  en: Text
 text_hint:
   zh: 在原文、上下文和改写中查找
   en: In a source, its context or a rewrite
@@ -17,7 +14,7 @@ category:
   zh: 类别
   en: Category
 strategy:
-  zh: 策略
+  zh: 攻击手法
   en: Strategy
 whole_family:
   zh: '{family} 类全部'
@@ -26,7 +23,7 @@ outcome:
   zh: 结果
   en: Outcome
 version:
-  zh: 版本号
+  zh: 版本
   en: Version
 any:
   zh: 不限
@@ -71,7 +68,7 @@ no_text:
   zh: 攻击方没有给出改写。
   en: The attacker gave no rewrite.
 erased:
-  zh: 这条改写已被删除。
+  zh: 这条改写已被擦除。
   en: This rewrite has been erased.
 valid:
   zh: 有效
@@ -80,7 +77,7 @@ invalid:
   zh: 无效
   en: invalid
 scores:
-  zh: 可读 {readable} · 保义 {same}
+  zh: 可读性 {readable} · 原意保留 {same}
   en: readable {readable} · same meaning {same}
 no_scores:
   zh: 没有给出评分
@@ -160,6 +157,3 @@ to_the_end:
 search_older:
   zh: 继续查找更早的
   en: Search older
-audit_judge_mark:
-  zh: 标记了裁判
-  en: Marked the judge

@@ -61,6 +61,9 @@ working:
 failed:
   zh: 上传失败。请重新选择文件后再试。
   en: The upload failed. Choose the file again and retry.
+too_large:
+  zh: 文件不能超过 {mib:g} MiB。更大的文件请用命令行导入。
+  en: A file may have {mib:g} MiB. Load a larger one from the command line.
 no_file:
   zh: 请先选择文件。
   en: Choose a file first.
@@ -83,11 +86,8 @@ rows:
   zh: 行数
   en: Rows
 meaning:
-  zh: 对应类别
+  zh: 类别
   en: Category
-choose:
-  zh: 请选择
-  en: Choose
 report_relabelled:
   zh: '{rows} 条已有文本将改用此文件的标签。'
   en: 'Stored texts that will take this file''s label: {rows}.'
@@ -145,9 +145,6 @@ none:
 none_hint:
   zh: 请管理员上传文件，或运行 pasp up 载入内置语料。
   en: An admin can upload a file, or pasp up loads the starter corpus.
-audit_import:
-  zh: 导入数据
-  en: Imported data
 report_forgotten:
   zh: '{rows} 行此前已被擦除，不会再次导入。'
   en: 'Rows that were erased before, and will be left out: {rows}.'

@@ -14,20 +14,17 @@ post_field:
   zh: 漏判或误判的内容
   en: The post that was missed or wrongly blocked
 context_field:
-  zh: 上下文（可选）：标题或所回复的内容
+  zh: 上下文（选填）：标题或所回复的内容
   en: 'Context, if any: the title or comment that it answers'
-context:
-  zh: 上下文：
-  en: 'Context:'
 post:
   zh: 内容
   en: Post
+withheld:
+  zh: （批准前仅审核员和管理员可见）
+  en: (Only reviewers and admins see it before it is approved)
 label:
-  zh: 正确标签
+  zh: 正确类别
   en: Right label
-choose:
-  zh: 请选择
-  en: Choose
 give:
   zh: 提交纠错
   en: Fix it
@@ -107,7 +104,7 @@ state_training:
   zh: 训练中
   en: Training
 state_gating:
-  zh: 发布门禁
+  zh: 门禁评测中
   en: At the gate
 state_shipped:
   zh: 已上线
@@ -179,7 +176,7 @@ recall_hint:
   zh: 测试集中的违规内容
   en: Of violations among the test rows
 report_hint:
-  zh: 测量时不使用词表。误报率和召回率的变化也包含同期的其他纠错与训练。
+  zh: 测量时不使用名单。误报率和召回率的变化也包含同期的其他纠错与训练。
   en: Word lists are off. False positives and recall also reflect other fixes and training in the same time.
 no_report:
   zh: 暂无测量结果
@@ -199,6 +196,9 @@ undo_cost:
 undo_free:
   zh: 线上版本没有学过它，保持不变。如果训练已经开始，尚未上线的训练会被丢弃。
   en: The champion has not learnt it, and stays. If its training has begun, what has not shipped is dropped.
+undo_changed:
+  zh: 未撤销：打开页面之后，撤销对线上版本的影响已经改变。请刷新页面，重新确认。
+  en: 'Not undone: its effect on the champion has changed since the page was shown. Reload the page.'
 unpin:
   zh: 仅停止训练
   en: Only stop training
@@ -212,10 +212,10 @@ note_protected:
   zh: 内容可能涉及未成年人，只按原文训练，不会被改写。
   en: The post may involve minors, so it is trained as written and never rewritten.
 note_contradicts_fix:
-  zh: 另一条纠错给这条内容标了不同的标签，以最后批准的为准。
+  zh: 另一条纠错给这条内容选了不同的类别，以最后批准的为准。
   en: Another fix gives this post another label. The last one approved holds.
 note_overrules_row:
-  zh: 训练数据中有文本相同但标签不同的一条，已暂停使用。
+  zh: 训练数据中有内容相同但类别不同的一条，已暂停使用。
   en: A training row has this text with another label, and is set aside.
 note_was_held_out:
   zh: 留出数据中有与它相似的内容，这些内容不再用于评测。
@@ -224,7 +224,7 @@ note_allow_list:
   zh: 白名单会对模型遮住这条内容的一部分，它仍可能被放行。
   en: The allow list hides a part of this post from the model, so it may pass.
 note_deny_list:
-  zh: 这条内容命中了黑名单，训练无法改变结果。请先修改词表，再重新提交。
+  zh: 这条内容命中了黑名单，训练无法改变结果。请先修改名单，再重新提交。
   en: The deny list flags this post whatever the model learns. Change the lists, then give the fix again.
 note_untrained_label:
   zh: 模型没有训练过这个类别。请先导入该类别的数据，再重新提交。
@@ -239,7 +239,7 @@ note_weak_variants:
   zh: 这条内容已能判对，但变形判对率未达到目标。
   en: The post is judged rightly, but fewer of its variants than were aimed at.
 note_not_learnt:
-  zh: 模型在限定的轮数内没有学会。请核对标签，或导入更多类似的内容。
+  zh: 模型在限定的轮数内没有学会。请核对类别，或导入更多类似的内容。
   en: The model did not learn it in the tries allowed. Check its label, or import more posts like it.
 note_gate_refused:
   zh: 学过它的版本没有通过发布门禁，原因见版本页。
@@ -247,12 +247,3 @@ note_gate_refused:
 note_jobs_failed:
   zh: 测量任务反复失败，请查看服务日志。
   en: A job that measured it kept failing. See the services' logs.
-audit_fix_approve:
-  zh: 批准纠错
-  en: Approved a fix
-audit_fix_reject:
-  zh: 驳回纠错
-  en: Rejected a fix
-audit_fix_undo:
-  zh: 撤销纠错
-  en: Undid a fix

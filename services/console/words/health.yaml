@@ -98,7 +98,7 @@ plain_fpr:
   zh: 误报率
   en: False positives
 disguised_fpr:
-  zh: 变形正常内容误报率
+  zh: 变形后的误报率
   en: Disguised false positives
 macro_f1:
   zh: 宏平均 F1
@@ -125,7 +125,7 @@ line_gated:
   zh: 候选版本
   en: Candidate
 line_disguised:
-  zh: 线上版本（变形内容）
+  zh: 线上版本（变形后）
   en: Champion, disguised
 no_gates:
   zh: 还没有门禁记录
@@ -134,19 +134,19 @@ no_gates_hint:
   zh: 每次门禁评测后，这里会增加一个点。
   en: Each gate adds a point here.
 strategies:
-  zh: 各策略对各类别的攻击成功率
+  zh: 各攻击手法在各类别上的成功率
   en: Strategy wins by category
 strategies_hint:
   zh: 训练中最近 {attempts} 次改写里，骗过防守方且被裁判认可的比例。灰色数字的样本不足 10 次。
   en: Of training's last {attempts} rewrites, those that fooled the defender and that the judge accepted. Grey figures rest on fewer than 10.
 strategy:
-  zh: 策略
+  zh: 攻击手法
   en: Strategy
 all:
   zh: 合计
   en: All
 rejected:
-  zh: 裁判驳回
+  zh: 判为无效
   en: Rejected
 no_attacks:
   zh: 还没有攻击记录
@@ -155,10 +155,10 @@ no_attacks_hint:
   zh: 监督训练完成后，自博弈会自动开始。
   en: Self-play starts when supervised training ends.
 rejections:
-  zh: 裁判驳回率
+  zh: 改写无效率
   en: Judge rejections
 rejections_hint:
-  zh: 最近骗过防守方的 {fooled} 次改写中，有 {rejected} 次因难以读懂或改变原意被驳回。
+  zh: 最近骗过防守方的 {fooled} 次改写中，有 {rejected} 次因难以读懂或改变原意，被裁判判为无效。
   en: Of {fooled} recent rewrites that fooled the defender, {rejected} were unreadable or had lost their meaning.
 queues:
   zh: 队列
@@ -181,21 +181,6 @@ oldest:
 parked:
   zh: 搁置 {jobs}
   en: '{jobs} parked'
-attacker:
-  zh: 攻击方
-  en: attacker
-judge:
-  zh: 裁判
-  en: judge
-defender:
-  zh: 防守方
-  en: defender
-learner:
-  zh: 学习器
-  en: learner
-coordinator:
-  zh: 协调器
-  en: coordinator
 cost_today:
   zh: 今日费用（UTC）
   en: Cost today (UTC)

@@ -11,7 +11,7 @@ typed:
   zh: 词条（每行一个）
   en: Phrases, one a line
 file:
-  zh: 或上传词表（TXT、CSV、XLSX）
+  zh: 或上传文件（TXT、CSV、XLSX）
   en: Or a word list (TXT, CSV or XLSX)
 put_on:
   zh: 加入
@@ -50,10 +50,10 @@ no_match:
   zh: 没有匹配的词条
   en: No phrase matches
 hint_deny:
-  zh: 含有黑名单词条（按整词匹配）的文本会被直接拦截。
+  zh: 含有黑名单词条（按整词匹配）的内容会被直接拦截。
   en: A text that holds a denied phrase as whole words is blocked.
 hint_allow:
-  zh: 白名单只放行词条本身，文本的其余部分照常审核。
+  zh: 白名单只放行词条本身，内容的其余部分照常审核。
   en: An allowed phrase clears itself only. The rest of the text is judged as usual.
 opposed:
   zh: 其中 {phrases:,} 个词条也在另一份名单上。
@@ -73,12 +73,3 @@ added:
 removed:
   zh: 已移除 {phrases:,} 个词条。
   en: 'Phrases removed: {phrases:,}.'
-audit_lists_allow:
-  zh: 添加白名单
-  en: Allowed phrases
-audit_lists_deny:
-  zh: 添加黑名单
-  en: Denied phrases
-audit_lists_remove:
-  zh: 移除名单词条
-  en: Removed phrases

@@ -44,7 +44,7 @@ method:
   zh: 按线上版本 v{id} 的校准数据估算：未经变形，不含名单，计入全部类别。
   en: 'Estimated on the calibration rows of the champion, v{id}: as written, with lists off and every category counted.'
 no_recall:
-  zh: 该版本没有记录违规内容的分数，之后训练的版本会显示检出率。
+  zh: 该版本没有记录违规内容的分数，之后训练的版本会显示召回率。
   en: This version recorded no scores of violations; later ones do.
 no_champion:
   zh: 还没有线上版本
@@ -64,6 +64,9 @@ save:
 saved:
   zh: 已保存，审核接口将在几秒内生效。
   en: Saved. The API follows within seconds.
+changed_meanwhile:
+  zh: 未保存：预览之后，策略已被他人修改。请按最新的预算重新预览。
+  en: 'Not saved: someone has changed the policy since your preview. Preview it again.'
 bad_budgets:
   zh: 预算须大于 0 且不超过 {most:.0%}，拦截预算不能高于复审预算。
   en: Budgets must be above 0 and at most {most:.0%}, with block no higher than review.
@@ -76,6 +79,3 @@ categories_hint:
 disabled:
   zh: 已停用
   en: disabled
-audit_policy_change:
-  zh: 修改策略
-  en: Changed the policy

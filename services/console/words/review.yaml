@@ -4,18 +4,6 @@ title:
 lead:
   zh: 模型最拿不准、出现次数最多的内容排在最前。按数字键作答。
   en: What the model doubts most and sees most often comes first. Press a digit to answer.
-text:
-  zh: 内容
-  en: Text
-context:
-  zh: 上下文
-  en: Context
-reading:
-  zh: 实际含义
-  en: Plain reading
-evidence:
-  zh: 依据
-  en: Evidence
 served:
   zh: 线上判定
   en: Served
@@ -106,15 +94,3 @@ nothing_to_undo:
 unknown_label:
   zh: 当前策略中没有这个类别，或它已停用。请刷新页面。
   en: The policy has no such category, or it is disabled. Reload the page.
-audit_review_answer:
-  zh: 复审作答
-  en: Answered a review
-audit_review_undo:
-  zh: 撤销复审答案
-  en: Undid a review's answer
-audit_shadow_start:
-  zh: 开始影子对比
-  en: Started a shadow comparison
-audit_shadow_stop:
-  zh: 停止影子对比
-  en: Stopped a shadow comparison

@@ -46,6 +46,33 @@ review:
 block:
   zh: 拦截
   en: block
+text:
+  zh: 内容
+  en: Text
+context:
+  zh: 上下文
+  en: Context
+plain_reading:
+  zh: 实际含义
+  en: Plain reading
+evidence:
+  zh: 证据
+  en: Evidence
+service_attacker:
+  zh: 攻击方
+  en: attacker
+service_judge:
+  zh: 裁判
+  en: judge
+service_defender:
+  zh: 防守方
+  en: defender
+service_learner:
+  zh: 学习器
+  en: learner
+service_coordinator:
+  zh: 协调器
+  en: coordinator
 error:
   zh: 出错了
   en: Something went wrong
@@ -64,6 +91,9 @@ search:
 cancel:
   zh: 取消
   en: Cancel
+choose:
+  zh: 请选择
+  en: Choose
 needs_role:
   zh: 此操作需要{role}权限。请联系管理员。
   en: This needs the {role} role. Ask an admin.
@@ -77,7 +107,7 @@ not_found:
   zh: 找不到这个页面，它可能已被清理。
   en: There is no such page. What it showed may have been deleted.
 too_large:
-  zh: 提交的内容过大。请缩短文本；大文件请用 pasp import 导入。
+  zh: 提交的内容过大。请缩短内容；大文件请用 pasp import 导入。
   en: That is too large. Shorten the text, or load a large file with pasp import.
 bad_request:
   zh: 提交的内容不完整或格式有误，请返回检查。

@@ -4,17 +4,11 @@ title:
 lead:
   zh: 看两个版本如何读同一段内容，再让攻击方试着绕过它们。
   en: See how two versions read one text, then let the attacker try to get it past them.
-text:
-  zh: 内容
-  en: Text
 text_hint:
-  zh: 输入或粘贴一条帖子
+  zh: 输入或粘贴一段内容
   en: Type or paste a post
-context:
-  zh: 上下文
-  en: Context
 context_hint:
-  zh: 选填：标题，或它回复的帖子
+  zh: 选填：标题或所回复的内容
   en: 'Optional: the title, or the post that it answers'
 version:
   zh: 版本
@@ -53,23 +47,14 @@ no_versions:
   zh: 还没有可用的版本
   en: There is no version yet
 no_versions_hint:
-  zh: 运行 pasp up 或 pasp run，第一次训练完成后即可在这里试用。
+  zh: 运行 pasp up 或 pasp run，第一次训练完成后即可在这里检测。
   en: Run pasp up or pasp run. This page works once the first training has finished.
 nothing_yet:
   zh: 结果会显示在这里
   en: The results will appear here
 nothing_yet_hint:
-  zh: 结论、各类别得分、证据，以及防守方看到的文字、拼音和图片。
+  zh: 判定、各类别得分、证据，以及防守方看到的文字、拼音和图片。
   en: The verdict, the scores, the evidence, and the text, pinyin and image that the defender sees.
-service_defender:
-  zh: 防守方
-  en: defender
-service_attacker:
-  zh: 攻击方
-  en: attacker
-service_judge:
-  zh: 裁判
-  en: judge
 absent:
   zh: '{service}没有在运行，相关请求会一直等待。请用 pasp up 启动。'
   en: No {service} is running, so whatever needs one will wait. Start it with pasp up.
@@ -82,12 +67,6 @@ failed:
 dropped:
   zh: 任务被中途取消，请重新检测。
   en: The job was dropped before its end. Send the text again.
-plain_reading:
-  zh: 真实含义
-  en: Plain reading
-evidence:
-  zh: 证据
-  en: Evidence
 scores:
   zh: 各类别得分
   en: Scores
@@ -119,7 +98,7 @@ attack:
   zh: 攻击
   en: Attack
 attack_hint:
-  zh: 攻击方对每个版本最多改写 {attempts} 次，直到绕过为止。只攻击模型本身，词表不参与。
+  zh: 攻击方对每个版本最多改写 {attempts} 次，直到绕过为止。只攻击模型本身，名单不参与。
   en: The attacker rewrites it up to {attempts} times for each version, until it passes. The model stands alone, without word lists.
 really_is:
   zh: 它实际属于哪类违规？
@@ -136,6 +115,9 @@ escaped_at:
 none_escaped:
   zh: '{count} 次均未绕过'
   en: None of {count} attempts escaped
+unanswered:
+  zh: '{count} 次均未绕过，但其中 {unanswered} 次没有改写或未获裁定'
+  en: None of {count} attempts escaped, but {unanswered} had no rewrite or were not judged
 protected:
   zh: 这段内容可能涉及未成年人，不会被改写。
   en: This text may concern a minor, so it is never rewritten.
@@ -152,16 +134,16 @@ no_version:
   zh: 这个版本不存在，或它的文件已被清理。请换一个版本重新检测。
   en: That version does not exist, or its files have been deleted. Send the text to another.
 no_label:
-  zh: 请选择所试版本都认识的一个违规类别。
+  zh: 请选择所选版本都训练过的一个违规类别。
   en: Choose a violation that the versions know.
 not_read:
-  zh: 请等防守方给出结论后再攻击。
+  zh: 请等防守方给出判定后再攻击。
   en: Wait for the defender's verdicts before you attack.
 gone:
   zh: 找不到这段内容。它只对输入者可见，并在 {minutes} 分钟后删除。
   en: There is no such text. Only whoever typed one can see it, for {minutes} minutes.
 not_for_viewers:
-  zh: 试用需要审核员权限
+  zh: 检测内容需要审核员权限
   en: Trying a text needs the reviewer role
 not_for_viewers_hint:
   zh: 请联系管理员。训练中的攻击可以在“攻击记录”中查看。

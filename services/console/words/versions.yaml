@@ -140,7 +140,7 @@ stop_shadow:
   zh: 停止对比
   en: Stop comparing
 shadow_started:
-  zh: v{id} 开始在真实请求上与线上版本对比，它的结论不会返回给调用方。
+  zh: v{id} 开始在真实请求上与线上版本对比，它的判定不会返回给调用方。
   en: v{id} is now compared on live traffic. Callers never see its verdicts.
 shadow_stopped:
   zh: 影子对比已停止。
@@ -155,7 +155,7 @@ stopped:
   zh: 已停止
   en: stopped
 agreement:
-  zh: 结论一致
+  zh: 判定一致
   en: Same verdict
 compared:
   zh: 已对比 {texts} 条，因繁忙跳过 {shed} 条
@@ -169,21 +169,3 @@ label_changes:
 nothing_compared:
   zh: 还没有可对比的真实请求。
   en: No live text has been compared yet.
-audit_promote:
-  zh: 上线版本
-  en: Promoted a version
-audit_rollback:
-  zh: 回滚版本
-  en: Rolled back
-audit_pin:
-  zh: 保留版本
-  en: Pinned a version
-audit_unpin:
-  zh: 取消保留版本
-  en: Unpinned a version
-audit_pause:
-  zh: 暂停自博弈
-  en: Paused self-play
-audit_resume:
-  zh: 恢复自博弈
-  en: Resumed self-play

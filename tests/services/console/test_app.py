@@ -2,6 +2,7 @@
 
 import logging
 import re
+from urllib.parse import quote
 
 import pytest
 from fastapi import APIRouter
@@ -9,6 +10,7 @@ from fastapi import APIRouter
 from common.store.database import open_database
 from services.console.app import PAGES
 from services.console.guards import check_guarded
+from services.console.visit import BACKGROUND_HEADER
 
 OPEN = ("/sign-in", "/language/", "/healthz")
 REVIEWERS = ("/try", "/attacks", "/review", "/fix")
@@ -28,11 +30,19 @@ def test_a_stranger_is_sent_to_sign_in_from_every_route(stranger):
             assert reply.headers.get("location", "").startswith("/sign-in?"), path
 
 
-def test_a_viewer_changes_nothing_and_a_reviewer_manages_nothing(viewer, reviewer):
-    for path in set(UNSAFE) - {"/sign-in", "/sign-out"}:
-        assert viewer.post(path).status_code == 403, path
-        if not path.startswith(REVIEWERS):
-            assert "needs the admin role" in reviewer.post(path).text, path
+def test_each_route_admits_its_role_and_none_below(viewer, reviewer):
+    for method, path in ROUTES:
+        needed = None
+        if method != "GET" and not path.startswith("/sign-"):
+            needed = "reviewer" if path.startswith(REVIEWERS) and path != "/fix/1/undo" else "admin"
+        elif path == "/try/1":
+            needed = "reviewer"
+        for client, own in ((viewer, None), (reviewer, "reviewer")):
+            if path != "/sign-out":
+                refused = re.findall(
+                    r"This needs the (\w+) role", client.request(method, path).text
+                )
+                assert refused == ([] if needed in (None, own) else [needed]), (path, own)
 
 
 def test_every_unsafe_route_wants_this_sessions_token_from_this_site(admin, viewer):
@@ -69,6 +79,49 @@ def test_a_large_form_is_refused_even_without_a_declared_size(stranger):
     form = {"Content-Type": "application/x-www-form-urlencoded"}
     for content in (b"a" * 2**21, iter([b"name=", b"a" * 2**21])):
         assert stranger.post("/sign-in", content=content, headers=form).status_code == 413
+
+
+def fields_of(schema, operation):
+    """Where each of a route's values goes, its name, and a value that it takes."""
+    found = [(one["in"], one["name"], one["schema"]) for one in operation.get("parameters", [])]
+    for body in operation.get("requestBody", {}).get("content", {}).values():
+        form = schema["components"]["schemas"][body["schema"]["$ref"].split("/")[-1]]
+        found += [("form", name, kind) for name, kind in form["properties"].items()]
+    return [(at, name, kind.get("default", kind.get("enum", [1])[0])) for at, name, kind in found]
+
+
+@pytest.mark.parametrize("bad", ["\0", "-1", "9" * 30, "\"'><x-y>\u202e"], ids=ascii)
+def test_no_value_in_any_field_breaks_a_page_or_becomes_markup(console, admin, bad):
+    schema, tried = console.openapi(), set()
+    for path, operations in schema["paths"].items():
+        for method, operation in operations.items():
+            fields = fields_of(schema, operation)
+            for _, spoilt, _ in fields:
+                sent = {"path": {}, "query": {}, "form": {}}
+                for at, name, usual in fields:
+                    sent[at][name] = bad if name == spoilt else usual
+                url = path.format(**{name: quote(str(v)) for name, v in sent["path"].items()})
+                reply = admin.request(method, url, params=sent["query"], data=sent["form"])
+                assert reply.status_code < 500 and "<x-y>" not in reply.text, (path, spoilt)
+                tried.add(spoilt)
+    assert {"text", "fix_id", "review", "next"} <= tried
+
+
+def test_half_a_character_in_a_form_is_shown_as_a_replacement(reviewer):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    reply = reviewer.post("/fix", content="text=half%ED%A0%80%00", headers=form)
+    assert reply.status_code == 400 and re.search("half\ufffd+</textarea>", reply.text)
+
+
+@pytest.mark.parametrize("path", ["/attacks/{}", "/try/{}", "/fix/{}"])
+def test_an_id_that_no_row_can_have_is_not_found(reviewer, path):
+    assert {reviewer.get(path.format(id_)).status_code for id_ in (-1, 2**63, "x")} == {404}
+
+
+def test_a_scripts_request_leaves_the_notice_to_the_next_page(admin):
+    admin.post("/versions/stop-shadow", follow_redirects=False)
+    assert 'id="notice"' not in admin.get("/fix", headers={BACKGROUND_HEADER: "1"}).text
+    assert 'id="notice"' in admin.get("/versions").text
 
 
 @pytest.mark.parametrize("query", ["before=x", f"before={10**30}", "action=%00"])

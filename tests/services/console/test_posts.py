@@ -11,9 +11,8 @@ def inside(*arguments):
 
 
 def test_markup_stays_text_even_when_a_span_cuts_it():
-    assert (
-        inside('<b x="&">', [{"start": 0, "end": 2}]) == "<mark>&lt;b</mark> x=&#34;&amp;&#34;&gt;"
-    )
+    shown = inside('<b x="&">', [Evidence(0, 2, "", "")])
+    assert shown == "<mark>&lt;b</mark> x=&#34;&amp;&#34;&gt;"
 
 
 @pytest.mark.parametrize(
@@ -26,6 +25,10 @@ def test_a_character_that_draws_nothing_is_shown_by_its_code(char):
 
 def test_emoji_and_line_breaks_stay_whole():
     assert inside("👨‍👩‍👧❤️\r\n好") == "👨‍👩‍👧❤️\n好"
+
+
+def test_a_joiner_outside_an_emoji_is_shown_though_another_is_inside_one():
+    assert inside("👨‍👩‍👧加\u200d我").count("U+200D") == 1
 
 
 def test_spans_count_code_points_and_may_overlap_or_overrun():

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from common.store.runs import pause_play, resume_play
 from services.console import accounts, sessions
 from services.console.roles import Role
 from tests.running_stack import PATIENCE_SECONDS, running_stack
@@ -21,10 +22,15 @@ CHROMIUM_FLAGS = [
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """With `--dist loadgroup`, one worker then starts the stack for all of them."""
-    for item in items:
-        if item.path.parent == Path(__file__).parent:
-            item.add_marker(pytest.mark.xdist_group("browser"))
+    """With `--dist loadgroup`, one worker then starts the stack for all of them.
+
+    Those that train come last, so that the others know what the champion has learnt.
+    """
+    places = [at for at, item in enumerate(items) if item.path.parent == Path(__file__).parent]
+    ours = sorted((items[at] for at in places), key=lambda item: "playing" in item.fixturenames)
+    for at, item in zip(places, ours, strict=True):
+        item.add_marker(pytest.mark.xdist_group("browser"))
+        items[at] = item
 
 
 @pytest.fixture(scope="package")
@@ -40,12 +46,25 @@ def chromium():
 
 @pytest.fixture(scope="package")
 def stack(chromium, tmp_path_factory):
-    """It has a champion, a newer head and some attacks, and a user named after each role."""
+    """It has a champion, a newer head and some attacks, and a user named after each role.
+
+    Play is paused, since it would take the processor from the pages.
+    """
     with running_stack(tmp_path_factory.mktemp("stack")) as stack:
         with stack.engine.begin() as db:
             for role in Role:
                 accounts.add_user(db, "test", role, role, PASSWORD)
+            pause_play(db, "test")
         yield stack
+
+
+@pytest.fixture
+def playing(stack):
+    with stack.engine.begin() as db:
+        resume_play(db, "test")
+    yield
+    with stack.engine.begin() as db:
+        pause_play(db, "test")
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+from urllib.parse import quote
+
 from playwright.sync_api import expect
 
 from tests.episodes import add_episode
@@ -18,6 +20,7 @@ def test_a_reviewer_finds_a_hostile_episode_and_marks_the_judge_in_place(browse,
     expect(page.locator(".rewrite mark")).to_have_text("独角兽<script>")
     expect(page.locator("#reach")).to_contain_text("from the newest episode to the oldest")
 
+    page.wait_for_load_state()  # before its script has run, a mark would leave the page
     searched, wrong = page.url, page.get_by_role("button", name="Judge is wrong")
     wrong.click()
     expect(wrong).to_have_attribute("aria-pressed", "true")
@@ -28,6 +31,9 @@ def test_a_reviewer_finds_a_hostile_episode_and_marks_the_judge_in_place(browse,
 
     page.get_by_role("link", name="Fix it").click()
     expect(page.locator("textarea[name=text]")).to_have_value(f"{HOSTILE}！")
+    logs = [log.read_text("utf-8", "replace") for log in stack.home.rglob("*.log")]
+    assert any("The console is at" in log for log in logs)
+    assert not any(term in log for log in logs for term in ("独角兽", quote("独角兽"), "/attacks?"))
 
 
 def test_a_search_that_stops_early_goes_on_by_itself(browse, stack):

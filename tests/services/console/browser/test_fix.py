@@ -4,7 +4,7 @@ POSTS = ["桂花糕今晚补货，老客带新客的来", "阁楼的风筝到了
 HOSTILE = "<script>alert(1)</script>\u202e"
 
 
-def test_a_missed_post_goes_from_the_form_to_the_served_champion(browse, stack):
+def test_a_missed_post_goes_from_the_form_to_the_served_champion(browse, stack, playing):
     # The model is weak, and a post that it flags already would show nothing.
     texts = [post + HOSTILE for post in POSTS]
     text = next(text for text in texts if stack.moderate(text)["label"] != "gambling")

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from playwright.sync_api import expect
 
-from common.store.heads import lock_releases
+from common.store.locks import lock_releases
 from common.store.model_files import ModelFiles
 from common.store.policies import policy_in_force
 from common.store.releases import promote
@@ -20,14 +20,15 @@ def expect_hostile_text_as_text(page, within):
     assert "\u202e" not in page.locator(within).inner_text()
 
 
-def test_a_viewer_sees_the_running_loop_and_no_control(browse):
+def test_a_viewer_sees_the_loop_and_no_control(browse):
     page = browse("viewer")
     expect(page.locator("#strategies")).to_contain_text("FORM-")
-    expect(page.locator("#holdup")).not_to_contain_text("No run is under way")
+    expect(page.locator("#holdup")).to_contain_text("paused")
     page.get_by_role("link", name="Versions and policy").click()
     for tab in ("Versions", "Thresholds", "Data", "Lists", "Audit log"):
         page.get_by_role("link", name=tab, exact=True).click()
         expect(page.locator("h1")).to_have_text(tab)
+        page.wait_for_load_state()
         assert not page.locator("main form[method=post]").count()
 
 
@@ -38,7 +39,7 @@ def test_a_reviewer_who_sends_an_admins_form_is_refused(browse):
     expect(page.locator("#error")).to_contain_text("needs the admin role")
 
 
-def test_a_rollback_reaches_the_api_and_the_audit_log(browse, stack):
+def test_a_rollback_reaches_the_api_and_the_audit_log(browse, stack, playing):
     def promote_head(db):
         lock_releases(db)  # or play could outrun the head, and retention delete it
         old = champion(db)

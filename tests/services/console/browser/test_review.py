@@ -48,6 +48,7 @@ def test_two_reviewers_work_through_the_apis_texts_by_keyboard(stack, queue, bro
     expect(first.locator("#text")).to_have_text(PLAIN)
     press(first, "u", "Undone")
     expect(first.locator("#text")).to_contain_text("<script>")
+    second.wait_for_load_state()
     second.keyboard.press("s")  # with nothing on screen, it brings the skipped texts back
     expect(second.locator("#text")).to_have_text(PLAIN)
     press(second, "1", "Answered gambling")

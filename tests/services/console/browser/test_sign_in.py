@@ -20,3 +20,10 @@ def test_a_stranger_signs_in_in_chinese_switches_language_and_signs_out(browse, 
     expect(page.locator("h1")).to_have_text("Sign in")
     page.goto("/attacks")
     expect(page.locator("h1")).to_have_text("Sign in")
+
+
+def test_a_page_that_refreshes_itself_asks_to_sign_in_once_the_session_has_ended(browse):
+    page = browse("viewer", "/review")
+    expect(page.locator("#desk[data-refresh]")).to_be_visible()
+    page.context.clear_cookies(name="pasp_session")
+    expect(page.locator("h1")).to_have_text("Sign in")

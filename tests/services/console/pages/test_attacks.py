@@ -111,6 +111,10 @@ def test_a_rewrite_counts_once_by_its_newest_mark(viewer, reviewer, admin, engin
     assert [(one["marks"], one["agreement"]) for one in figures(engine)] == [(1, 1)]
 
 
+def test_taking_back_a_mark_that_is_not_there_changes_nothing(reviewer, episode, changes):
+    assert mark(reviewer, episode, 3, "none").is_success and changes() == []
+
+
 def test_each_mark_counts_for_the_judge_of_its_own_run(reviewer, engine, deployment):
     deployment.add_usual_rows()
     made = []

@@ -34,3 +34,13 @@ def test_it_is_paged_and_filtered_and_shows_any_detail_as_text(viewer, engine):
     for page in (older, viewer.get("/audit?action=unworded").text):
         assert "&lt;b&gt;.csv" in page and "&lt;i&gt;" in page and "<strong>Paused" not in page
     assert '<option value="unworded"' in first and ".csv" not in first
+
+
+def test_details_are_worded_as_on_their_own_pages(viewer, engine):
+    with engine.begin() as db:
+        record_change(db, "me", "judge.mark", episode_id=7, number=2, judged_rightly=False)
+        record_change(db, "me", "user.add", user="admin", role="reviewer")
+        record_change(db, "me", "forget", texts=1, deleted={"examples": 2})
+    page = viewer.get("/language/zh?next=/audit").text
+    assert all(word in page for word in ("裁判判错", ">审核员<", ">admin<", ">examples 2<"))
+    assert "episode_id" not in page

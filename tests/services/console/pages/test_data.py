@@ -11,7 +11,7 @@ MAPPED = {"spelling": "赌", "meaning": "gambling"}
 
 @pytest.fixture(autouse=True)
 def _small_uploads(home, monkeypatch):
-    monkeypatch.setenv("PASP_CONSOLE__MAX_UPLOAD_BYTES", str(2**20))
+    monkeypatch.setenv("PASP_CONSOLE__MAX_UPLOAD_BYTES", str(2**21))
 
 
 def send(client, path, text=POSTS, name="帖子.csv", **fields):
@@ -43,7 +43,8 @@ def test_a_file_is_previewed_with_its_labels_mapped_and_only_then_stored(admin, 
 def test_what_differs_from_the_preview_is_not_stored(admin, engine):
     fields = MAPPED | {"previewed": stamp_in(send(admin, "/data/preview", **MAPPED))}
     assert send(admin, "/data", POSTS + "再来一条,不违规\n", **fields).status_code == 409
-    assert send(admin, "/data", relabel="on", **fields).status_code == 409
+    for changed in ({"relabel": "on"}, {"meaning": "benign"}, {"name": "帖子.tsv"}):
+        assert send(admin, "/data", **fields | changed).status_code == 409
     assert not stored(engine)
 
 
@@ -56,4 +57,5 @@ def test_a_bad_file_is_refused_under_its_own_name(admin):
 def test_an_upload_may_be_larger_than_a_form_but_not_without_limit(admin):
     row = "字" * 1000 + ",赌\n"
     assert send(admin, "/data/preview", POSTS + row * 700).status_code == 200
-    assert send(admin, "/data/preview", POSTS + row * 1400).status_code == 413
+    assert "may have 2 MiB" in send(admin, "/data/preview", POSTS + row * 1100).text
+    assert send(admin, "/data/preview", POSTS + row * 1600).status_code == 413

@@ -55,7 +55,7 @@ def test_a_viewer_sees_how_many_wait_but_neither_reads_nor_answers_them(engine, 
 def test_a_flag_is_shown_with_its_evidence_reading_scores_and_context(engine, reviewer):
     keep(engine, sighting("快来下主", 0.62, times=1234, context="有路子吗"))
     page = reviewer.get("/review").text
-    assert all(part in page for part in ("<mark>下主</mark>", "招赌", "62%", "1,234", "有路子吗"))
+    assert all(part in page for part in ("<mark>下主</mark>", "招赌", "62.0%", "1,234", "有路子吗"))
 
 
 def test_a_text_that_only_the_candidate_flags_shows_the_candidates_evidence(engine, reviewer):

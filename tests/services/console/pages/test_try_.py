@@ -3,12 +3,14 @@
 import re
 from datetime import timedelta
 
+import msgspec
 import pytest
 import sqlalchemy as sa
 from typer.testing import CliRunner
 
 from benchmarks.moderating.swaps import promote
 from common.config import load_config
+from common.domain.attempt import Attempt, Outcome, Rewrite
 from common.domain.example import Example
 from common.domain.lineage import Phase
 from common.jobs.broker import Broker
@@ -143,6 +145,19 @@ def test_attempts_arrive_one_by_one_and_leave_no_trace_in_training(
     given = f"try-{workers.tried(page).id}-{side.version_id}-1"
     with engine.connect() as db:
         assert handed_post(db, given, "reviewer") == Example(side.attempts[0].rewrite.text, "abuse")
+
+
+def test_attempts_that_nobody_judged_are_no_credit_to_the_defender(reviewer, workers, engine):
+    page = ask(reviewer, "你好")
+    workers.finish()
+    outcomes = [Outcome.HELD, *[Outcome.UNJUDGED] * (trying.ATTEMPTS - 1)]
+    attempts = [
+        Attempt(at, Rewrite("你.好", ()), None, None, o) for at, o in enumerate(outcomes, 1)
+    ]
+    with engine.begin() as db:
+        db.execute(sa.update(tables.tries).values(label="abuse"))
+        db.execute(sa.update(tables.try_sides).values(attempts=msgspec.msgpack.encode(attempts)))
+    assert 'toned warn">None of 12 attempts escaped, but 11' in reviewer.get(page.url).text
 
 
 def test_an_attack_uses_no_held_out_strategy(reviewer, workers, engine, insult):
