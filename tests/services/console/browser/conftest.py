@@ -24,7 +24,7 @@ CHROMIUM_FLAGS = [
 def pytest_collection_modifyitems(items):
     """With `--dist loadgroup`, one worker then starts the stack for all of them.
 
-    Those that train come last, so that the others know what the champion has learnt.
+    Those that need play come last, so that the others know what the champion has learnt.
     """
     places = [at for at, item in enumerate(items) if item.path.parent == Path(__file__).parent]
     ours = sorted((items[at] for at in places), key=lambda item: "playing" in item.fixturenames)

@@ -76,7 +76,7 @@ def test_thresholds_are_previewed_before_they_reach_the_api(browse, stack):
     stack.until(lambda _: stack.moderate("你好")["policy"].startswith(new.version))
 
 
-def test_an_uploaded_file_is_previewed_as_text_and_then_imported(browse, stack):
+def test_a_file_is_previewed_as_text_and_then_imported_during_play(browse, stack, playing):
     def stored(db):
         return set(db.scalars(sa.select(examples.c.label).where(examples.c.dataset == "帖子.csv")))
 
