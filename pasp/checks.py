@@ -14,9 +14,8 @@ from common.decision.passages import checked_read
 from common.domain.lineage import Version
 from common.errors import PaspError, describe
 from common.models.loading import is_vision
-from common.store.database import open_database
+from common.store.database import known_revisions, open_database, schema_revision
 from common.store.model_files import ModelFiles
-from common.store.tables import versions
 from common.store.versions import champion
 from common.views.glyphs import drawn_as, glyph
 from pasp.local.connection import embedded_urls
@@ -40,6 +39,7 @@ def run_checks() -> Iterator[Finding]:
         doctor = _Doctor(config, stack)
         yield _checked("database", doctor.database)
         yield _checked("broker", doctor.broker)
+        yield _checked("model store", doctor.model_store)
         yield _checked("fonts", _fonts)
         yield _checked("gpu", partial(_gpu, config))
         try:
@@ -60,8 +60,8 @@ def _checked(name: str, check: Callable[[], str]) -> Finding:
 
 def _explained(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError):
-        return f"{error.name} is not installed. Install pasp[generative], or pasp[gpu] for a GPU."
-    if isinstance(error, OSError):
+        return f"{error.name} is missing. Install pasp with its generative extra, or gpu for a GPU."
+    if isinstance(error, OSError) and not isinstance(error, PaspError):
         return f"{error}. Check the path, its permissions and the disk."
     return describe(error)
 
@@ -78,13 +78,14 @@ class _Doctor:
         try:
             with engine.connect() as db:
                 release = db.scalar(sa.text("SHOW server_version"))
-                is_set_up = sa.inspect(db).has_table(versions.name)
-                self._champion = champion(db) if is_set_up else None
+                schema = _current_schema(db)
+                self._champion = champion(db) if schema else None
         except DBAPIError as error:
             cause = str(error.orig).partition("\n")[0]
             raise PaspError(f"{cause}. Start Postgres, or correct PASP_DATABASE_URL.") from error
         self._reached_database = True
-        return f"Postgres {release} answers."
+        state = f"its schema is current ({schema})" if schema else "the first command sets it up"
+        return f"Postgres {release} answers, and {state}."
 
     def broker(self) -> str:
         timeouts = {"socket_timeout": BROKER_SECONDS, "socket_connect_timeout": BROKER_SECONDS}
@@ -95,6 +96,10 @@ class _Doctor:
             cause = str(error).rstrip(".") if isinstance(error, RedisError) else "A malformed URL"
             raise PaspError(f"{cause}. Start Redis, or correct PASP_BROKER_URL.") from error
         return "Redis answers."
+
+    def model_store(self) -> str:
+        ModelFiles(self._config).check()
+        return "A file can be written to it and deleted."
 
     def replica(self, number: int) -> str:
         from services.defender.vllm.fleet import fleet_of
@@ -126,6 +131,17 @@ class _Doctor:
             own = [server for server in SERVERS if server.setting == setting]
             url = self._stack.enter_context(embedded_urls(own))[setting]
         return url.get_secret_value()
+
+
+def _current_schema(db: sa.Connection) -> str | None:
+    """None if there is none yet. An older one is left as it is: migrating cannot be undone."""
+    found, newest = schema_revision(db), known_revisions()[-1]
+    if found not in (None, newest):
+        raise PaspError(
+            f"Its schema is {found}, older than this pasp's {newest}. Stop the older pasp's "
+            "workers and back up, then migrate it with `pasp setup`."
+        )
+    return found
 
 
 def _fonts() -> str:

@@ -4,7 +4,7 @@ import typer
 
 
 def doctor() -> None:
-    """Check the database, broker, fonts, GPU, endpoints and model, and say what to fix."""
+    """Check the database, broker, model store, fonts, GPU, endpoints and model; say what to fix."""
     from pasp.checks import run_checks
 
     faults = 0

@@ -2,10 +2,12 @@ import json
 import socket
 
 import pytest
+import sqlalchemy as sa
 import torch
 from typer.testing import CliRunner
 
 from common.models.vision import hardware
+from common.store.database import migrate, schema_revision
 from pasp.cli import app
 from tests.tiny_models import tiny_model_folder
 from tests.vllm_stand_in import StandIn
@@ -58,6 +60,29 @@ def test_each_server_that_is_down_is_named_without_its_password(doctor, closed_p
     assert set(faults) == {"database", "broker", "judge", "model"}
     assert "PASP_DATABASE_URL" in faults["database"] and "PASP_BROKER_URL" in faults["broker"]
     assert "sesame" not in printed
+
+
+def test_an_older_schema_is_a_fault_and_is_not_migrated(doctor, engine):
+    with engine.begin() as db:
+        db.execute(sa.text("DROP SCHEMA public CASCADE; CREATE SCHEMA public"))
+    assert not doctor()[0]
+    with engine.begin() as db:
+        migrate(db, "0001")
+    assert "0001, older" in doctor()[0]["database"]
+    with engine.connect() as db:
+        assert schema_revision(db) == "0001"
+
+
+def test_a_newer_schema_is_a_fault(doctor, engine):
+    with engine.begin() as db:
+        db.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    assert "newer pasp" in doctor()[0]["database"]
+
+
+@pytest.mark.parametrize("url", ["{home}/file/models", "nowhere://models"])
+def test_an_unusable_model_store_is_a_fault_before_any_training(doctor, home, url):
+    (home / "file").touch()
+    assert list(doctor(models_url=url.format(home=home))[0]) == ["model store"]
 
 
 def test_a_bad_setting_is_a_fault(doctor):
