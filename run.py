@@ -4,6 +4,7 @@
 python3 run.py                     train, play and report (`pasp run`)
 python3 run.py test [ARGS]         the tests
 python3 run.py bench NAME [ARGS]   one benchmark
+python3 run.py bundle DIR [ARGS]   all that a host with no network needs
 python3 run.py ARGS                any other `pasp` command
 """
 
@@ -26,6 +27,7 @@ OLDEST_PYTHON = (3, 11)
 EXTRAS = ("generative", "endpoints", "s3")
 CPU_TORCH = "torch==2.13.0+cpu"
 CPU_TORCH_INDEX = "https://download.pytorch.org/whl/cpu"
+BUILD_TOOLS = ("hatchling", "editables")
 PACKAGES = ("pasp", "services", "common")
 # Half of all installed source. What is used of it gets compiled on first import.
 RARELY_IMPORTED = ("tests", "testing", "transformers/models", "_inductor", "sympy", "networkx")
@@ -50,17 +52,22 @@ def succeeds(*command: str, quiet: bool = False) -> bool:
             step.wait()
 
 
-def pip_install(*arguments: str, quiet: bool = False) -> bool:
-    options = ("-qq", "--no-compile", "--no-input", "--disable-pip-version-check")
-    return succeeds(PYTHON, "-m", "pip", "install", *options, *arguments, quiet=quiet)
+def pip(*arguments: str, quiet: bool = False) -> bool:
+    options = ("-qq", "--no-input", "--disable-pip-version-check")
+    return succeeds(PYTHON, "-m", "pip", *options, *arguments, quiet=quiet)
+
+
+def pip_cpu_torch(*command: str) -> bool:
+    """From pip's own sources if they have it, as a mirror or a bundle may; else from PyTorch's."""
+    command = (*command, "--no-deps", CPU_TORCH)
+    return pip(*command, quiet=True) or pip(*command, "--index-url", CPU_TORCH_INDEX)
 
 
 def install_cpu_torch() -> None:
     """On Linux, plain `torch` is a CUDA build of several GB. One already installed is kept."""
     if sys.platform != "linux" or any(VENV.glob("lib/*/site-packages/torch-*.dist-info")):
         return
-    torch = ("--no-deps", CPU_TORCH)
-    if not (pip_install(*torch, quiet=True) or pip_install(*torch, "--index-url", CPU_TORCH_INDEX)):
+    if not pip_cpu_torch("install", "--no-compile"):
         fail(
             f"Could not install {CPU_TORCH}. Check the network, or install any torch with "
             f"`{PYTHON} -m pip install torch`, then run this again."
@@ -77,7 +84,7 @@ def install(extras: tuple[str, ...]) -> None:
         if not (record / "INSTALLER").exists():
             shutil.rmtree(record)
     install_cpu_torch()
-    if not pip_install("--editable", f"{ROOT}[{','.join(extras)}]"):
+    if not pip("install", "--no-compile", "--editable", f"{ROOT}[{','.join(extras)}]"):
         fail("pip could not install pasp; its message is above. Mend that and run this again.")
     compile_byte_code()
 
@@ -112,6 +119,19 @@ def ensure_installed(extras: tuple[str, ...]) -> None:
             finished.write_text("\n".join((digest, *extras)))
 
 
+def save_wheels(folder: Path) -> None:
+    """pasp, what it needs, and what builds it, so that a clone can be installed from them too."""
+    print(f"Saving the Python packages in {folder}.", file=sys.stderr)
+    command = ("wheel", "--wheel-dir", str(folder))
+    wanted = [f"{ROOT}[{','.join(EXTRAS)}]", *BUILD_TOOLS]
+    if sys.platform == "linux":
+        if not pip_cpu_torch(*command):
+            fail(f"Could not download {CPU_TORCH}. Check the network, then run this again.")
+        wanted += ["--find-links", str(folder), CPU_TORCH]
+    if not pip(*command, *wanted):
+        fail("pip could not save the packages; its message is above. Mend that and run this again.")
+
+
 def command_for(arguments: list[str]) -> list[str]:
     """The arguments for Python. -P keeps the caller's folder off the import path."""
     first, *rest = arguments or ["run"]
@@ -122,6 +142,10 @@ def command_for(arguments: list[str]) -> list[str]:
         if not rest or rest[0] not in names:
             fail(f"Name a benchmark: {', '.join(names)}.")
         return ["-P", "-m", f"benchmarks.{rest[0]}", *rest[1:]]
+    if first == "bundle":
+        if not rest or rest[0].startswith("-"):
+            fail("Name the folder first: python3 run.py bundle DIR [--model NAME].")
+        return ["-P", "-m", "pasp", "fetch", "--to", *rest]
     if first.startswith("-") and first != "--help":
         return ["-P", "-m", "pasp", "run", first, *rest]
     return ["-P", "-m", "pasp", first, *rest]
@@ -143,8 +167,10 @@ def main(arguments: list[str]) -> NoReturn:
     developing = arguments[:1] in (["test"], ["bench"])
     try:
         ensure_installed((*EXTRAS, "dev") if developing else EXTRAS)
+        if arguments[:1] == ["bundle"]:
+            save_wheels(Path(arguments[1]).absolute() / "wheels")
     except KeyboardInterrupt:
-        print("Interrupted. Run this again to finish the installation.", file=sys.stderr)
+        print("Interrupted. Run this again to finish.", file=sys.stderr)
         sys.exit(130)
     except OSError as error:
         fail(f"Could not install into {VENV}: {error}. Check its permissions and the disk.")

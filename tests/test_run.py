@@ -30,6 +30,7 @@ def installs(project, monkeypatch):
         ("--minutes 1", "-P -m pasp run --minutes 1"),
         ("--help", "-P -m pasp --help"),
         ("import a.csv", "-P -m pasp import a.csv"),
+        ("bundle out --model a/b", "-P -m pasp fetch --to out --model a/b"),
         ("test -k views", "-m pytest -k views"),
     ],
 )

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from common.errors import PaspError
+
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
@@ -57,12 +59,36 @@ def secrets(
     print(f"The secrets are in {folder}.")
 
 
-def fetch() -> None:
-    """Download the fonts and build the compact model's tables, to work without a network."""
+def fetch(
+    target: Annotated[
+        Path | None,
+        typer.Option("--to", metavar="DIR", help="Write a bundle, with Postgres and Redis too."),
+    ] = None,
+    source: Annotated[
+        Path | None, typer.Option("--from", metavar="DIR", help="Install a bundle instead.")
+    ] = None,
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", metavar="NAME", help="A Hugging Face model to add to the bundle."),
+    ] = None,
+) -> None:
+    """Download the fonts and build the compact model's tables, or carry them to another host."""
     from common.assets import fonts_dir
     from common.config import cache_dir
     from common.models.compact.tables import frozen_tables
+    from pasp.bundle import install_bundle, write_bundle
 
-    fonts_dir()
-    frozen_tables()
-    print(f"The fonts and tables are in {cache_dir()}.")
+    if target and source:
+        raise PaspError("Give --to on the host with a network, and --from on the other.")
+    if models and not target:
+        raise PaspError("--model adds to a bundle. Name its folder with --to.")
+    if target:
+        write_bundle(target, models or [])
+        print(f"The bundle is in {target}.")
+    elif source:
+        install_bundle(source)
+        print(f"The servers, fonts and tables are in {cache_dir()}.")
+    else:
+        fonts_dir()
+        frozen_tables()
+        print(f"The fonts and tables are in {cache_dir()}.")
