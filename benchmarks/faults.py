@@ -29,9 +29,9 @@ from benchmarks.homes import store_rows, throwaway_home
 from benchmarks.moderating.programs import serving
 from benchmarks.replicas import PATIENCE_SECONDS, fleet_of
 from common.config import home_dir
+from common.domain.services import SERVICES
 from common.errors import PaspError
 from pasp.local import connected
-from pasp.local.workers import SERVICES
 
 # Small versions and rounds, so that faults meet many publications and gates.
 SETTINGS: dict[str, Any] = BALANCED_SETTINGS | {

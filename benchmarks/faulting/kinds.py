@@ -15,13 +15,13 @@ from benchmarks.faulting.poisoned import POISON
 from benchmarks.faulting.site import Site
 from benchmarks.replicas import Replica
 from common.config import home_dir
+from common.domain.services import PLAYERS, SERVICES
 from common.jobs.broker import Broker
 from common.jobs.leases import Ticket, add_jobs
 from common.store.model_files import OPTIMISER_FILE
 from common.store.versions import record_decision
 from pasp.local import processes
 from pasp.local.servers import SERVERS, Server, ensure_running
-from pasp.local.workers import PLAYERS, SERVICES
 
 AIM_SECONDS = 0.5
 DUPLICATES = 3
