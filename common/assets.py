@@ -72,6 +72,7 @@ async def _download(prefix: Path, packages: tuple[str, ...]) -> None:
 async def _unpack(prefix: Path, archives: Sequence[Path]) -> None:
     import rattler
 
+    log.info("Unpacking %s", archives[0].parent)
     try:
         records = [await rattler.RepoDataRecord.from_package_archive(path) for path in archives]
         await rattler.install(records, prefix, cache_dir=_downloads_dir(), show_progress=False)

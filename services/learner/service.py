@@ -135,7 +135,7 @@ class Learner:
             for s in rows
         ]
         lessons = sft_lessons(self._config.defender, lessons)
-        self._note(run, "loading the model")
+        self._note(run, "loading the model, which is downloaded on first use")
         self._replica.on_progress = lambda share: self._note(run, f"{share:.0%}")
         progress = self._order(self._replica.start, lineage, lessons)
         texts = {text for row in rows for text in (row.text, row.context)}
