@@ -15,7 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = ("pasp", "services", "common")
-ROWS_PER_LABEL = 30
+ROW_STEP = 20
 SECONDS = 300
 SETTINGS = {
     "PASP_STARTER_ROWS": "false",
@@ -57,7 +57,7 @@ def check_files(site: Path) -> None:
 
 def check_main_job(pasp: Path, site: Path) -> None:
     files = sorted(site.glob("pasp/starter/*.jsonl"))
-    rows = [row for path in files for row in path.read_bytes().splitlines()[:ROWS_PER_LABEL]]
+    rows = [row for path in files for row in path.read_bytes().splitlines()[::ROW_STEP]]
     Path("rows.jsonl").write_bytes(b"\n".join(rows))
     print(output_of(pasp, "run", "--data", "rows.jsonl", "--minutes", "0.02", "--report", "out"))
     assert "Macro-F1" in Path("out/report.html").read_text("utf-8")

@@ -48,6 +48,8 @@ def fault_of(words, whole):
     first = words[0]
     if first == "bench":
         return benchmark_fault(*words[1:])
+    if first == "bundle":
+        return fault_of(["fetch", "--to", *words[1:]], whole)
     if first in ("test", "--help"):
         return None
     command, words = PASP, ["run", *words] if first.startswith("-") else words
