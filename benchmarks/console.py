@@ -35,7 +35,7 @@ PAGES = (
 
 
 @contextmanager
-def _console(home: Path) -> Iterator[int]:
+def console_running(home: Path) -> Iterator[int]:
     """Yields its port."""
     log, command = home / "console.log", [*PASP, "worker", "console"]
 
@@ -70,7 +70,7 @@ def measure(data: Path | None, attempts: int) -> dict[str, object]:
         with engine.begin() as db:
             add_user(db, "benchmark", "admin", Role.ADMIN, token_hex())
             token = open_session(db, "admin", hours=1)
-        with _console(home) as port:
+        with console_running(home) as port:
             connection = HTTPConnection(LOOPBACK, port)
             for page in PAGES:
                 first, *later = (_milliseconds(connection, page, token) for _ in range(REQUESTS))
