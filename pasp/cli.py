@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from common.collecting import collect_seldom
 from common.errors import PaspError
 from pasp.commands import (
     agreement,
@@ -98,6 +99,7 @@ def _notices_to_stderr() -> None:
 
 
 def main() -> None:
+    collect_seldom()
     try:
         app()
     except Exception as error:

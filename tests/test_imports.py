@@ -15,3 +15,9 @@ def test_the_command_line_and_the_light_services_load_no_heavy_library():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert set(LIGHT) <= set(loaded)
     assert not {"matplotlib", "scipy", "sklearn", "torch"} & set(loaded)
+
+
+def test_a_command_that_only_reads_postgres_loads_no_other_client():
+    code = "import sys, pasp.cli, pasp.local; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"celery", "fsspec", "numpy", "prometheus_client", "redis"} & set(loaded)

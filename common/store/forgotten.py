@@ -1,5 +1,6 @@
 """The hashes of erased texts, which keep them from being stored again."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
@@ -14,12 +15,8 @@ from common.store.locks import hold_off_erasure
 from common.store.tables import forgotten
 
 # Space, invisible characters, and what Postgres cannot store.
-_IGNORED = dict.fromkeys(
-    [
-        *(*range(0x21), 0x85, 0xAD, 0x2028, 0x2029, 0xFEFF, 0xFFFD),
-        *(*range(0x200B, 0x2010), *range(0x202A, 0x202F), *range(0x2060, 0x2070)),
-        *range(0xD800, 0xE000),
-    ]
+_IGNORED = re.compile(
+    r"[\x00-\x20\x85\xad\u200b-\u200f\u2028-\u202e\u2060-\u206f\ud800-\udfff\ufeff\ufffd]"
 )
 
 
@@ -29,7 +26,7 @@ class ForgottenText(PaspError):
 
 def bare_text(text: str) -> str:
     """Stored hashes are of this form, so it must never change."""
-    folded = unicodedata.normalize("NFKC", text).casefold().translate(_IGNORED)
+    folded = _IGNORED.sub("", unicodedata.normalize("NFKC", text).casefold())
     return folded.lstrip("'")  # our CSV files put one before a formula
 
 

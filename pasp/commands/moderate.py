@@ -1,10 +1,7 @@
 """`pasp moderate`"""
 
-import gc
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,7 +46,7 @@ def moderate(
     if (file and context) or (output and not file):
         raise PaspError("--context goes with a text, and --output with --file.")
     if file:
-        from pasp.files import moderate_file
+        from pasp.files.moderating import moderate_file
 
         file.stat()  # a mistyped name should not have to wait for the model
         reading = options.read_options(
@@ -75,18 +72,6 @@ def _argument(text: str, max_chars: int) -> str:
         ) from error
 
 
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """What loading makes stays to the end, so searching it for garbage only costs time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
-@_uncollected()
 def _moderator(folder: Path | None) -> "Moderator":
     from common.config import load_config
     from services.defender.release import open_release

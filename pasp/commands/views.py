@@ -17,11 +17,12 @@ def views(
 ) -> None:
     """Show what the defender sees."""
     from common.config import load_config
+    from common.models.compact.tables import known_stand_ins
     from common.views.seen import views_of
-    from common.views.stand_ins import StandIns, stand_in_table
+    from common.views.stand_ins import StandIns
 
     compact = load_config().defender.kind == "compact"
-    seen = views_of(text, StandIns(stand_in_table()) if compact else None)
+    seen = views_of(text, StandIns(known_stand_ins()) if compact else None)
     typer.echo(f"text:   {seen.text}")
     typer.echo(f"pinyin: {' '.join(syllable.sound for syllable in seen.syllables or ())}")
     for order in seen.orders:

@@ -22,6 +22,7 @@ def worker(service: Service) -> None:
     import signal
     import tempfile
 
+    from common.collecting import collect_as_usual
     from common.config import load_config
     from common.jobs.broker import Broker
     from common.store.scratch import scratch_folder
@@ -44,4 +45,6 @@ def worker(service: Service) -> None:
             return service is Service.CONSOLE or broker.queue_length(service) is not None
 
         with watched(service.value, config, engine, hears_broker):
-            import_module(f"services.{service}.service").serve(config, engine, broker)
+            module = import_module(f"services.{service}.service")
+            collect_as_usual()
+            module.serve(config, engine, broker)

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import psycopg
-import redis
 from psycopg.conninfo import make_conninfo
 
 from common.assets import conda_prefix
@@ -169,10 +168,12 @@ class Redis(Server):
             processes.spawn(self.name, [server, "-"], stdin=stdin, **options)
 
     def _answers(self) -> bool:
+        """It has nothing to load. Importing its client would cost most commands 0.1 s."""
         try:
-            with redis.Redis.from_url(self.url(), socket_timeout=2) as client:
-                return bool(client.ping())
-        except (redis.ConnectionError, redis.TimeoutError):
+            with socket.create_connection((LOOPBACK, self._port()), timeout=2) as connection:
+                connection.sendall(b"PING\r\n")
+                return connection.recv(64).startswith(b"-NOAUTH")
+        except OSError:
             return False
 
 

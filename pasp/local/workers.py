@@ -14,7 +14,6 @@ from pathlib import Path
 from common.config import Config, home_dir
 from common.domain.services import PLAYERS, SERVICES
 from common.errors import PaspError
-from common.store.model_files import ModelFiles
 from pasp.local import processes
 from pasp.local.logs import log_ending, log_path, rotate_log
 from pasp.local.servers import SERVERS, ensure_running, postgres_answers
@@ -154,6 +153,8 @@ def services_running(
 ) -> Iterator[Supervisor]:
     """Runs the services of this home. The caller calls `check()` about twice a second."""
     if config.models_url and "learner" in services:
+        from common.store.model_files import ModelFiles
+
         ModelFiles(config).check()  # now, rather than when SFT is over
     with interruptible(), processes.registered("launcher"):
         supervisor = Supervisor(config, endless, services)

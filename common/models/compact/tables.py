@@ -53,6 +53,11 @@ def frozen_tables() -> Tables:
         return Tables(about["characters"], file.get_tensor("looks"), json.loads(about["stand_ins"]))
 
 
+def known_stand_ins() -> dict[str, str]:
+    """With no download. Working them out takes seconds, so the tables' are used if they exist."""
+    return frozen_tables().stand_ins if tables_path().exists() else stand_in_table()
+
+
 def _build(path: Path) -> None:
     log.info("Preparing character embeddings and glyphs (once)")
     meanings = _bert_embeddings()

@@ -1,6 +1,5 @@
 """The API's process: its socket and its server."""
 
-import gc
 import ipaddress
 import logging
 import socket
@@ -9,6 +8,7 @@ import sys
 import uvicorn
 from sqlalchemy import Engine
 
+from common.collecting import collect_as_usual
 from common.config import Config
 from common.decision.moderator import Moderator
 from common.errors import PaspError
@@ -71,7 +71,7 @@ def _serve(
 ) -> None:
     app = create_app(batcher, api_keys(config), config.api.max_body_bytes, traffic, desk)
     sys.setswitchinterval(SWITCH_SECONDS)
-    gc.freeze()  # a full collection over torch's objects would stall every request
+    collect_as_usual()
     listener.listen()  # before the notice, on which a script may act at once
     host, port = listener.getsockname()[:2]
     log.info("Listening on http://%s:%d (API reference at /docs)", host, port)

@@ -1,6 +1,7 @@
 from PIL import Image
 from typer.testing import CliRunner
 
+from common.models.compact import tables
 from pasp.cli import app
 
 
@@ -16,3 +17,9 @@ def test_views_shows_the_text_and_its_pinyin_and_writes_every_page(tmp_path):
 def test_a_vision_defender_is_shown_the_text_as_written(monkeypatch):
     monkeypatch.setenv("PASP_DEFENDER", '{"kind": "vision"}')
     assert "text:   銀.行贝者" in CliRunner().invoke(app, ["views", "銀.行贝者"]).stdout
+
+
+def test_views_needs_no_download_to_put_a_split_character_right(monkeypatch, tmp_path):
+    monkeypatch.setattr(tables, "tables_path", lambda: tmp_path / "absent")
+    monkeypatch.delattr(tables, "_build")
+    assert "text:   赌" in CliRunner().invoke(app, ["views", "贝者"]).stdout

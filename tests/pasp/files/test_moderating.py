@@ -6,7 +6,8 @@ import pytest
 
 from common.domain.verdict import Evidence, Verdict
 from common.errors import PaspError
-from pasp.files import moderate_file, moderating, writers
+from pasp.files import moderating, writers
+from pasp.files.moderating import moderate_file
 
 
 def echo(items):
