@@ -159,6 +159,7 @@ def audit(site: Site, resumes: dict[str, list[float]], minutes: float) -> dict[s
         "faults": sum(map(len, resumes.values())),
         "lost": sum(found.lost.values()),
         "doubled": sum(found.doubled.values()),
+        "withdrawn": found.withdrawn,
         "partial_versions": partial_versions(site),
         "worst_resume_s": max(worst.values()),
         "api_requests": site.caller.requests,

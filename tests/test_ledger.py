@@ -1,7 +1,11 @@
+import pytest
 import sqlalchemy as sa
 
 from benchmarks.faulting.ledger import balance, open_ledger
+from common.domain.lineage import Phase
 from common.jobs import worker
+from common.store import tables
+from common.store.versions import record_decision
 
 ONE_GROUP = "SELECT kind, goal, items[1:1], xact FROM ledger WHERE kind = 'group' LIMIT 1"
 LOSSES = (
@@ -53,3 +57,29 @@ def test_a_worker_that_drops_a_job_and_stores_groups_twice_is_found_out(deployme
     found = play(deployment)
     assert found.lost == {"lessons sampled": len(dropped)}
     assert found.doubled.keys() == {"groups stored"}
+
+
+@pytest.mark.parametrize("called_off", [True, False])
+def test_a_gates_jobs_may_only_vanish_when_it_is_called_off(deployment, called_off):
+    deployment.call(open_ledger)
+    deployment.add_usual_rows()
+    deployment.begin_play()
+    deployment.coordinator.tick()
+    deployment.work()
+    head = deployment.publish()
+    deployment.execute(sa.update(tables.runs).values(played_seconds=60))
+    deployment.go_to(Phase.GATE)
+    for _ in range(20):
+        deployment.work()
+        deployment.coordinator.tick()
+        if any(job.task == "attacker.search" for job in deployment.rows(tables.jobs)):
+            break
+    if called_off:
+        deployment.call(record_decision, head.id, True, [], None)
+        deployment.coordinator.tick()
+    else:
+        deployment.execute(sa.delete(tables.jobs))
+    deployment.go_to(Phase.DONE)
+    found = deployment.call(balance, 6)
+    assert (bool(found.withdrawn), bool(found.lost)) == (called_off, not called_off)
+    assert not found.doubled

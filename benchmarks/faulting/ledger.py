@@ -25,12 +25,15 @@ CREATE INDEX ON ledger_ends (added);
 CREATE FUNCTION lesson_key(lesson jsonb) RETURNS text LANGUAGE sql IMMUTABLE
   RETURN (lesson ->> 'source_id') || '/' || hashtextextended(lesson ->> 'text', 0)::text;
 
+CREATE FUNCTION episode_keys(job jsonb) RETURNS text[] LANGUAGE sql IMMUTABLE
+  RETURN ARRAY(SELECT (e ->> 'id') || '/' || coalesce(e -> 'attempts' -> -1 ->> 'number', 'new')
+    FROM jsonb_array_elements(job -> 'episodes') e);
+
 CREATE FUNCTION note_job() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE job jsonb = convert_from(NEW.payload, 'UTF8')::jsonb;
 BEGIN
   INSERT INTO ledger VALUES (NEW.task, job ->> 'goal', ARRAY(
-    SELECT (e ->> 'id') || '/' || coalesce(e -> 'attempts' -> -1 ->> 'number', 'new')
-      FROM jsonb_array_elements(job -> 'episodes') e
+    SELECT unnest(episode_keys(job))
     UNION ALL SELECT lesson_key(l) FROM jsonb_array_elements(job -> 'lessons') l
     UNION ALL SELECT lesson_key(g -> 'lesson') FROM jsonb_array_elements(job -> 'groups') g
   ), pg_current_xact_id());
@@ -52,7 +55,29 @@ CREATE FUNCTION note_end() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
   RETURN NULL;
 END $$;
 CREATE TRIGGER note_end AFTER DELETE ON jobs FOR EACH ROW EXECUTE FUNCTION note_end();
+
+CREATE TABLE ledger_gates (xact xid8);
+CREATE TABLE ledger_gate_jobs (xact xid8, items text[]);
+CREATE FUNCTION note_gate() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+  INSERT INTO ledger_gates SELECT pg_current_xact_id()
+    WHERE NOT EXISTS (SELECT FROM decisions WHERE run_id = OLD.run_id);
+  RETURN NULL;
+END $$;
+CREATE TRIGGER note_gate AFTER DELETE OR UPDATE OF damaged ON gates
+  FOR EACH ROW EXECUTE FUNCTION note_gate();
+CREATE FUNCTION note_gate_job() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+  INSERT INTO ledger_gate_jobs
+    VALUES (pg_current_xact_id(), episode_keys(convert_from(OLD.payload, 'UTF8')::jsonb));
+  RETURN NULL;
+END $$;
+CREATE TRIGGER note_gate_job AFTER DELETE ON jobs
+  FOR EACH ROW WHEN (OLD.evaluation_id IS NOT NULL) EXECUTE FUNCTION note_gate_job();
 """
+
+# A gate that is called off, or that leaves a damaged rival out, takes back the evaluation jobs that
+# it no longer needs. These are their items, provided that the gate made no ruling without them.
+_WITHDRAWN = "SELECT unnest(items), 1 FROM ledger_gate_jobs WHERE xact IN (TABLE ledger_gates)"
+_WITHDRAWN_EPISODES = f"SELECT split_part(item, '/', 1), 1 FROM ({_WITHDRAWN}) AS withdrawn (item)"
 
 _WON = "('escaped', 'mislabelled')"
 _OF_TRAINING = (
@@ -68,16 +93,22 @@ def _total(query: str) -> str:
     return f"SELECT 0, sum(n) FROM ({query}) AS counted (item, n)"
 
 
+def _unless_withdrawn(asked: str, found: str, withdrawn: str) -> tuple[str, str]:
+    return f"{asked} EXCEPT ({withdrawn} EXCEPT {found})", found
+
+
 # What was due and what was found, each as rows of an item and a count.
 _ACCOUNTS = {
-    "first attempts": (
-        "SELECT DISTINCT split_part(item, '/', 1), 1 FROM ledger, unnest(items) item "
+    "first attempts": _unless_withdrawn(
+        "SELECT split_part(item, '/', 1), 1 FROM ledger, unnest(items) item "
         "WHERE kind = 'attacker.search'",
         "SELECT episode_id::text, 1 FROM attempts WHERE number = 1",
+        _WITHDRAWN_EPISODES,
     ),
-    "attempts": (
-        f"SELECT DISTINCT * FROM ({_items('defender.verdict')}) AS asked",
+    "attempts": _unless_withdrawn(
+        _items("defender.verdict"),
         "SELECT episode_id || '/' || number, 1 FROM attempts",
+        _WITHDRAWN,
     ),
     "verdict jobs": (
         f"SELECT DISTINCT * FROM ({_items('defender.verdict')}) AS asked",
@@ -130,6 +161,8 @@ class Balance:
     checked: int
     lost: dict[str, int]
     doubled: dict[str, int]
+    # The episodes that gates took back.
+    withdrawn: int
 
 
 def open_ledger(db: Connection) -> None:
@@ -154,7 +187,8 @@ def balance(db: Connection, train_attempts: int) -> Balance:
         row = db.execute(sa.text(query), {"train_attempts": train_attempts}).one()
         count, lost[name], doubled[name] = map(round, row)
         checked += count
-    return Balance(checked, _unbalanced(lost), _unbalanced(doubled))
+    withdrawn = len(db.execute(sa.text(_WITHDRAWN)).all())
+    return Balance(checked, _unbalanced(lost), _unbalanced(doubled), withdrawn)
 
 
 def _unbalanced(counts: dict[str, int]) -> dict[str, int]:
