@@ -54,22 +54,34 @@ class TermFinder:
         self._firsts = self._counts.cumsum() - self._counts
 
     def find(self, encoded: Encoded) -> Mentions:
-        onsets = self._onsets[encoded.sounds]
-        keys = onsets[:-1] * self._width + onsets[1:]
-        counts = self._counts[keys]
-        positions = np.repeat(np.arange(len(keys)), counts)
-        terms = self._by_key[np.repeat(self._firsts[keys], counts) + counting(counts)]
-        # Every reading ends with two blanks, so a term that starts in it never reaches past them.
+        positions, terms = self._candidates(encoded)
         spans = positions[:, None] + np.arange(LONGEST_TERM)
         wanted, heard = self._sounds[terms], encoded.sounds[spans]
         sizes, same_sounds = self._sizes[terms], ((wanted == heard) & (wanted > 0)).sum(axis=1)
-        alike = (self._onsets[wanted] == self._onsets[heard]) | (wanted == 0)
-        kept = alike.all(axis=1) & (same_sounds >= np.maximum(2, sizes - 1))
+        kept = same_sounds >= np.maximum(2, sizes - 1)
         terms, sizes, spans = terms[kept], sizes[kept], spans[kept]
         written = self._characters[terms]
         same_characters = ((written == encoded.characters[spans]) & (written > 0)).sum(axis=1)
         likeness = np.stack([same_characters / sizes, same_sounds[kept] / sizes, sizes / 2], 1)
         return Mentions(terms, positions[kept], torch.from_numpy(likeness - 1).float())
+
+    def _candidates(self, encoded: Encoded) -> tuple[Indices, Indices]:
+        """Positions and terms whose onsets agree. Most fail, so they are sifted sound by sound."""
+        onsets = self._onsets[encoded.sounds]
+        keys = onsets[:-1] * self._width + onsets[1:]
+        counts = self._counts[keys]
+        positions = np.repeat(np.arange(len(keys)), counts)
+        terms = self._by_key[np.repeat(self._firsts[keys], counts) + counting(counts)]
+        # Only one sound of a term may differ.
+        first, second = (self._sounds[terms, at] == encoded.sounds[positions + at] for at in (0, 1))
+        kept = np.flatnonzero(np.where(self._sizes[terms] > 2, first | second, first & second))
+        positions, terms = positions[kept], terms[kept]
+        # Every reading ends with two blanks, so a term that starts in it never reaches past them.
+        for at in range(2, LONGEST_TERM):
+            wanted = self._sounds[terms, at]
+            kept = np.flatnonzero((wanted == 0) | (self._onsets[wanted] == onsets[positions + at]))
+            positions, terms = positions[kept], terms[kept]
+        return positions, terms
 
 
 class IntentHead(nn.Module):
