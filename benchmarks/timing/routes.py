@@ -5,11 +5,14 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import httpx2
 import psutil
 import sqlalchemy as sa
+from starlette.datastructures import FormData, UploadFile
 
 from benchmarks.console import console_running
 from benchmarks.moderating.load import LOOPBACK
@@ -26,6 +29,7 @@ from pasp.local.processes import wait_until
 from services.console import sessions
 from services.console.accounts import add_user
 from services.console.roles import Role
+from services.console.uploads import Upload
 
 API_REQUESTS = 10
 STARTING = "pasp serve"
@@ -45,13 +49,17 @@ class Caller:
         self.client.headers["Cookie"] = f"{sessions.SESSION_COOKIE}={token}"
         self.client.headers["X-CSRF-Token"] = sessions.csrf_token(token)
 
-    def upload(self, file: str, preview: str = "") -> dict[str, Any]:
-        path: Any = self.inputs.filled(file)
-        sent: dict[str, Any] = {"files": {"file": (path.name, path.read_bytes())}}
-        if preview:
-            page = self.client.post(preview, **sent).raise_for_status().text
-            sent["data"] = {"previewed": re.findall(r'name="previewed" value="(\w+)"', page)[0]}
-        return sent
+    def upload(self, word: str) -> dict[str, Any]:
+        path = self.inputs.filled(word)
+        assert isinstance(path, Path)
+        return {"files": {"file": (path.name, path.read_bytes())}}
+
+    def previewed(self, word: str) -> dict[str, Any]:
+        """With the stamp that its preview would give, which would take as long again."""
+        sent = self.upload(word)
+        name, content = sent["files"]["file"]
+        form = FormData([("file", UploadFile(BytesIO(content), filename=name))])
+        return sent | {"data": {"previewed": Upload(form).stamp}}
 
     def budgets(self) -> dict[str, object]:
         with transaction() as db:
@@ -168,10 +176,10 @@ CONSOLE_ROUTES = (
     Route("POST /versions/play", _form(paused="false")),
     Route("POST /policy", lambda c: {"data": c.budgets()}),
     Route("POST /lists/preview", lambda c: c.upload("WORDS"), takes="WORDS"),
-    Route("POST /lists", lambda c: c.upload("WORDS", "/lists/preview"), takes="WORDS"),
+    Route("POST /lists", lambda c: c.previewed("WORDS"), takes="WORDS"),
     Route("POST /lists/remove", _form(kind="allow", phrase="词条1")),
     Route("POST /data/preview", lambda c: c.upload("POSTS"), takes="POSTS"),
-    Route("POST /data", lambda c: c.upload("POSTS", "/data/preview"), takes="POSTS"),
+    Route("POST /data", lambda c: c.previewed("POSTS"), takes="POSTS"),
 )
 
 
