@@ -60,7 +60,12 @@ SIZES = {
 def run_pasp(*words: object) -> Cost:
     command, pipe, cost = [*PASP, *map(str, words)], subprocess.PIPE, Cost()
     with psutil.Popen(command, stdin=pipe, stdout=subprocess.DEVNULL, stderr=pipe) as process:
-        errors = cost.of_program(process, PASSWORD.encode())
+        try:
+            errors = cost.of_program(process, PASSWORD.encode())
+        except KeyboardInterrupt:
+            process.terminate()
+            process.wait()  # it stops its servers through files of the home, which goes next
+            raise
     if process.returncode:
         raise PaspError(f"`pasp {' '.join(command[len(PASP) :])}` failed: {errors.decode()}")
     return cost
