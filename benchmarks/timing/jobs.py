@@ -98,7 +98,7 @@ class Services:
     def learn(self) -> None:
         replica = learner.Replica(self._config, ALONE, ThreadPoolExecutor(1))
         self._timed("learner: resume", replica.resume, self._head, self._sft, self._lineage.method)
-        size, groups = replica.training.recipe.groups_per_step, []
+        size, groups = replica.training.recipe.groups_per_step, self._groups(1)
         while len(groups) < size * (self._inputs.scale + 1):
             groups += self._groups(1)
         replica.step(dict(enumerate(groups[:size])), 0, ())  # the first step sets the optimiser up
