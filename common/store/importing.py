@@ -11,8 +11,9 @@ from sqlalchemy import Connection
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from common.domain.example import Example, Role
+from common.domain.policy import BENIGN
 from common.readers.examples import storable
-from common.readers.roles import Entry, Exclusion, Origin, identity, plan_roles
+from common.readers.roles import WANTED_ROWS, Entry, Exclusion, Origin, identity, plan_roles
 from common.store.database import copy_rows, lock
 from common.store.forgotten import forgotten_among
 from common.store.locks import IMPORT_LOCK
@@ -75,6 +76,12 @@ class ImportReport:
             (self.protected, "rows may involve minors and will never be rewritten or sent out."),
         )
         lines += [f"{count:,} {sentence}" for count, sentence in counted if count]
+        benign = self.totals.get(BENIGN, {})
+        if Role.TRAIN in benign and (held := benign.get(Role.CALIBRATION, 0)) < WANTED_ROWS:
+            lines.append(
+                f"Only {held} benign rows set the thresholds, which will be high, so that many "
+                "violations pass. Import some hundreds of ordinary posts, or better thousands."
+            )
         tested = {label: rows.get(Role.TEST, 0) for label, rows in self.totals.items()}
         if small := [f"{label} ({n})" for label, n in tested.items() if n < MIN_MEASURABLE_ROWS]:
             lines.append(

@@ -83,3 +83,9 @@ def test_categories_too_small_to_measure_are_named(engine):
         set_policy(db, Policy("p", (Category("rare", "少"), Category("absent", "无"))))
     notice = load(engine, distinct(300) + distinct(30, "rare")).notices()[-1]
     assert "rare (3), absent (0)" in notice and "benign" not in notice
+
+
+def test_too_few_benign_rows_for_a_threshold_are_named_until_there_are_enough(engine):
+    rows = distinct(400)
+    assert "Only 4 benign rows" in "".join(load(engine, rows[:30]).notices())
+    assert "thresholds" not in "".join(load(engine, rows).notices())
