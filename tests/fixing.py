@@ -18,7 +18,7 @@ from common.store.fixes import existing_fix, submit_fix
 MISSED, OTHER_MISSED, BLOCKED = "benign>benign", "benign>benign>benign", "fraud>fraud"
 # Scripted versions have no files.
 NO_FILES = SimpleNamespace(local_copy=lambda *_: nullcontext())
-SETTINGS = {"variants": 5, "versions_per_try": 2, "max_tries": 2}
+SETTINGS = {"variants": 5, "share_per_fix": 0.5, "versions_per_try": 2, "max_tries": 2}
 
 
 class Fixing:

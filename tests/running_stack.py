@@ -28,7 +28,8 @@ SETTINGS = {
     | {"evaluated_per_label": 20, "attacked_per_category": 2},
     "api": {"poll_seconds": 0.2},
     "review": {"keep_texts": True, "max_open_fixes": 0},
-    "fixes": {"variants": 10, "target": 0.5, "share": 0.75, "versions_per_try": 20},
+    "fixes": {"variants": 10, "target": 0.5, "versions_per_try": 20}
+    | {"share": 0.75, "share_per_fix": 0.75},
 }
 
 

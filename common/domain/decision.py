@@ -80,6 +80,10 @@ _CODES = {
     "approved": ("An operator approved it.", "管理员已批准。"),
     "forced": ("An operator promoted it without the gate.", "管理员跳过门禁，直接上线。"),
     "rolled_back": ("An operator rolled back to it.", "管理员回滚到此版本。"),
+    "fix_refused": (
+        "Training restarts from it, since the version that had learnt a fix was refused.",
+        "学会纠错的版本未通过门禁，训练从此版本重新开始。",
+    ),
     "kept_failing": (
         "Training restarts from it, after {rows} refusals.",
         "连续 {rows} 次未通过门禁，训练从此版本重新开始。",

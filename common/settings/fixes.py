@@ -13,7 +13,9 @@ class FixesConfig(Section, frozen=True):
     per_round: int = Field(50, ge=1)
     """The most fixes that are trained at one time; the others stay queued."""
     share: float = Field(0.5, gt=0, le=0.75)
-    """The share of training's searches that go to fixes while any is being trained."""
+    """The most of training's searches that go to the fixes being trained."""
+    share_per_fix: float = Field(0.125, gt=0, le=0.75)
+    """The most that go to each of them. A post that is drilled harder costs recall elsewhere."""
     shipped_share: float = Field(0.05, ge=0, le=0.75)
     """The most that go to shipped fixes at other times, so that they are not forgotten."""
     variants: int = Field(100, ge=1)

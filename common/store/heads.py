@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from common.domain.decision import Reason, Ruling
 from common.domain.lineage import Version
 from common.jobs.leases import remove_jobs
 from common.jobs.tasks import ALIGN, ROLLOUT, SCREEN, SEARCH, VALIDATE, VERDICT
@@ -10,7 +11,7 @@ from common.store.database import all_as
 from common.store.locks import lock_releases
 from common.store.model_files import DamagedVersion, ModelFiles
 from common.store.tables import experience, jobs, versions
-from common.store.versions import add_version, head_of
+from common.store.versions import add_version, head_of, record_ruling
 
 _TRAINING_JOBS = jobs.c.evaluation_id.is_(None) & jobs.c.task.in_(
     [task.name for task in (SEARCH, VERDICT, VALIDATE, SCREEN, ROLLOUT, ALIGN)]
@@ -45,6 +46,11 @@ def reset_head(db: Connection, base: Version) -> Version:
         metrics={name: base.metrics[name] for name in _CARRIED_METRICS if name in base.metrics},
         restored_from=base.restored_from or base.id,
     )
+
+
+def restart_training(db: Connection, base: Version, why: Reason) -> None:
+    reset_head(db, base)
+    record_ruling(db, base.id, Ruling.RESTARTED, [why])
 
 
 def descends_from(db: Connection, version: Version, ancestor: Version) -> bool:

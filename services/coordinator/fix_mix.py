@@ -53,10 +53,11 @@ class FixMix:
         learning = self._posts(db, lineage, [FixState.TRAINING], settings.per_round)
         learnt = self._posts(db, lineage, [FixState.GATING, FixState.SHIPPED], size)
         self._seek(db, (lineage.id, inputs), rows, learning + learnt)
+        share = min(settings.share, settings.share_per_fix * len(learning))
         jobs: list[Job] = []
         for search in searches:
             posts = []
-            if learning and self._due("search", settings.share):
+            if learning and self._due("search", share):
                 search = replace(search, drawn=bool(self._due("drawn", DRAWN_SHARE)))
                 posts = self._in_turn(learning, len(search.episodes))
             elif learnt:

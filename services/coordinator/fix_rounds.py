@@ -11,12 +11,13 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from common.config import Config
-from common.domain.decision import Ruling
+from common.domain.decision import Reason, Ruling
 from common.domain.fix import Fix, FixState, Measure, Note
 from common.domain.lineage import Lineage, Phase, Version
 from common.jobs.tasks import Job
 from common.store.database import all_as, lock
 from common.store.fixes import add_note, count_fixes, find_fixes, update_fixes
+from common.store.heads import restart_training
 from common.store.locks import FIXES_LOCK
 from common.store.runs import ask_for_gate, current_pause, lineage_by_id, newest_run
 from common.store.tables import decisions, fix_rounds, fixes, versions
@@ -164,6 +165,9 @@ class RoundStep:
         elif any(waiting.version_id >= learnt_id for waiting in awaiting_approval(self._db)):
             return
         elif self._was_refused():
+            # More training would only add to whatever the gate refused.
+            if not self._was_taken_back():
+                restart_training(self._db, self._serving, Reason("fix_refused"))
             self._conclude({})
         # A young lineage takes a hardened champion's place in its own time.
         elif self._serves_own_lineage:

@@ -15,7 +15,7 @@ from common.store import sources
 from common.store.database import one_as
 from common.store.fixes import PINNED
 from common.store.gate_rows import count_try, next_rows, rows_wanted
-from common.store.heads import descends_from, is_sound, reset_head
+from common.store.heads import descends_from, is_sound, restart_training
 from common.store.history import gates_since_promotion, streak
 from common.store.model_files import ModelFiles, StoreAway
 from common.store.runs import lineage_by_id
@@ -267,7 +267,4 @@ class Gate:
         base = last_champion_of(self._db, self._lineage.id)
         if base and refusals >= self._config.gate.restart_after:
             log.warning("After %d refusals, training restarts from version %d.", refusals, base.id)
-            reset_head(self._db, base)
-            record_ruling(
-                self._db, base.id, Ruling.RESTARTED, [Reason("kept_failing", rows=refusals)]
-            )
+            restart_training(self._db, base, Reason("kept_failing", rows=refusals))

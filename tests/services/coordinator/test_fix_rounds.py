@@ -56,6 +56,8 @@ def test_a_fix_fails_after_its_tries(fixing, deployment, learnt, blind, note):
     failed = fixing.until(fix, FixState.FAILED)
     assert (failed.tries, failed.notes) == (2, (note,))
     assert (deployment.champion == first) == blind
+    restarts = [v.restored_from for v in deployment.rows(tables.versions) if v.restored_from]
+    assert restarts == [first.id] * 2 * blind
 
 
 def test_in_approval_mode_a_fix_ships_once_its_version_is_promoted(deployment):
