@@ -26,6 +26,14 @@ for _number in (signal.SIGINT, signal.SIGHUP):
 _database_numbers = itertools.count()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share costly fixtures, so they stay in one process."""
+    for item in items:
+        if "browser" not in item.path.parts and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
+
+
 def _isolate(patch, home):
     for name in list(os.environ):
         if name.startswith("PASP_") and name != "PASP_CACHE":
