@@ -85,9 +85,11 @@ def _refusal(grounds: list[Reason]) -> Finding | None:
 def _grounds(evidence: Evidence, config: GateConfig, *, attacked: bool) -> list[Reason]:
     """Losses come first, then gains."""
     grounds = _pinned(*evidence.pinned)
+    # Against the other rivals, only the differences are told.
+    in_full = "champion" if "champion" in evidence.rivals else "sft"
     for name, rival in evidence.rivals.items():
         found = Comparison(evidence.head, rival, name, config).reasons(attacked=attacked)
-        grounds += [reason for reason in found if name == "champion" or reason.code != "level"]
+        grounds += [reason for reason in found if name == in_full or reason.code != "level"]
     return sorted(grounds, key=lambda r: (r.code not in _LOSSES, r.code not in _GAINS))
 
 

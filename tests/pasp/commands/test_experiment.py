@@ -80,7 +80,7 @@ def test_an_experiment_resumes_shares_its_sft_and_repeats_under_pasp_eval(
         ("experiment --report out --retained", "generative defenders only"),
         ("experiment --report out --minutes nan", "--minutes is nan"),
         ("eval --report out --strategies CTX,XYZ", "no strategy is called XYZ"),
-        ("eval --report out --version head", "no head yet"),
+        ("eval --report out --version head", "no trained model yet"),
     ],
 )
 def test_bad_input_gives_a_clear_error_and_writes_nothing(
