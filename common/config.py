@@ -149,7 +149,7 @@ class LearnerConfig(Section, frozen=True):
     """The least deviation by which a group's advantages are divided."""
     max_policy_lag: int = Field(2, ge=0)
     """A group that was sampled more versions ago than this is sampled again."""
-    recipe: dict[str, int | float] = Field({})
+    recipe: dict[str, bool | int | float] = Field({})
     """Replaces hyperparameters of the defender's own recipe."""
 
 

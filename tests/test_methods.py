@@ -70,8 +70,7 @@ def test_each_method_gets_balanced_lessons_and_only_the_work_that_it_needs(deplo
     assert {group.lesson.rewritten for group in groups} == {True, False}
     assert {len(group.responses) for group in groups} == {4 if method == "self_play" else 0}
     for lesson in (group.lesson for group in groups):
-        paired = method == "picl" and lesson.rewritten
-        assert lesson.original == (lesson.text.partition("#")[0] if paired else "")
+        assert lesson.original == (lesson.text.partition("#")[0] if lesson.rewritten else "")
     searched = [row for row in deployment.rows(tables.attempts) if row.evaluation_id is None]
     assert bool(searched) == (method != "augmentation")
     assert deployment.call(run_settings, deployment.run.id)["learner"]["method"] == method

@@ -42,8 +42,8 @@ def read_passages(defender: Defender, texts: Sequence[str]) -> Passages:
     text_chars: list[int] = []
     owners: list[int] = []
     firsts: list[int] = []
-    card = getattr(defender, "card", None)  # a vision-language one may read texts whole
-    size = card.settings.window_chars if card else WINDOW_CHARS
+    card = getattr(defender, "card", None)  # a vision-language one has its settings there
+    size = getattr(card.settings if card else defender, "window_chars", WINDOW_CHARS)
     for owner, text in enumerate(texts):
         found, chars = windows(text, size)
         firsts.append(len(bounds))

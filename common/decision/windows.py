@@ -6,7 +6,7 @@ from common.views.pinyin import content_of
 
 # Counted in characters that are read, so that no amount of separators can thin a window out.
 WINDOW_CHARS = 160
-OVERLAP_CHARS = 32
+MAX_OVERLAP_CHARS = 128
 _REPEAT_CHARS = 4
 
 _CLAUSE = re.compile(r"[^。！？!?；;，,\n]+[。！？!?；;，,\n]*")
@@ -24,7 +24,7 @@ def windows(text: str, size: int = WINDOW_CHARS) -> tuple[list[Bounds], int]:
     if len(chars) <= size:
         return [(0, len(text))], distinct
     last = len(chars) - size
-    firsts = [*range(0, last, size - OVERLAP_CHARS), last]
+    firsts = [*range(0, last, size - min(size // 5, MAX_OVERLAP_CHARS)), last]
     return [(offsets[at], offsets[at + size - 1] + 1) for at in firsts], distinct
 
 

@@ -19,7 +19,7 @@ class Views:
     """A view that the defender lacks is None.
 
     `pages` are PNG files, in which `missing` characters are boxes. `orders` are the further
-    readings that it finds in the layout, such as an acrostic.
+    readings that it finds, such as an acrostic or the text with its spelling put right.
     """
 
     text: str | None

@@ -33,7 +33,7 @@ class Lesson:
     intent: str
     rewritten: bool = False
     dataset: str = ""
-    # The text before it was rewritten, for a loss that compares the two.
+    # The text before it was rewritten, for what is learnt by comparing the two.
     original: str = ""
 
 

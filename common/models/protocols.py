@@ -47,6 +47,8 @@ class Recipe:
     min_epoch_rows: int = 2_000
     max_epoch_rows: int = 100_000
     adam_epsilon: float = 1e-8
+    # Whether a step is held close to the version that sampled its groups.
+    clipped: bool = True
 
     @property
     def groups_per_version(self) -> int:
@@ -94,6 +96,9 @@ class Trainable(Defender, Protocol):
 
         With `sft` nothing was sampled, so the model is free to apply dropout.
         """
+
+    def study(self, lessons: Sequence[Lesson]) -> None:
+        """Learns what it can without gradients, by setting rewrites beside their originals."""
 
     def attach_reference(self, folder: Path) -> None:
         """Loads a saved version as the frozen reference for the KL term."""

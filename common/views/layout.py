@@ -1,59 +1,126 @@
 """What the eye finds and a left-to-right reading misses: acrostics, columns, marked characters."""
 
 import re
-from bisect import bisect_left
-from itertools import accumulate, pairwise
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain, groupby
 
-from common.views.pinyin import PinyinView
+from common.views.characters import LazyTable, is_han, is_invisible
+from common.views.pinyin import is_content
+from common.views.text import fold
 
-MIN_PIECES = 3
+MIN_CHARS = 3
+MIN_LINES = 3
+# Clauses of one length are lines too, but prose often has a few.
+MIN_VERSES = 5
 # A message hides in one of the first few places of each line, or in the last.
 LEADING_COLUMNS = 4
-MAX_GRID_WIDTH = 16
+MAX_GRID_WIDTH, MAX_GRID_HEIGHT = 24, 12
 
+Order = list[int]
+
+
+def _kind_of(char: str) -> str:
+    """Han, letter, digit, emoji, invisible, line break, clause end, or any other mark."""
+    plain = fold(char)[:1]
+    if is_invisible(char) or not plain:
+        return "i"
+    if is_content(plain):
+        return "h" if is_han(plain) else "d" if plain.isdigit() else "l" if plain.isalpha() else "e"
+    return "\n" if plain == "\n" else "," if plain in ",。!?;" else "."
+
+
+_KINDS = LazyTable(_kind_of)
+
+
+@lru_cache(maxsize=4)
+def kinds_of(text: str) -> str:
+    """One letter a character; see `_kind_of`. Several readers ask about one text in turn."""
+    return text.translate(_KINDS)
+
+
+_LINE, _CLAUSE = re.compile("[^\n]+"), re.compile("[^\n,]+")
+_WORD = re.compile("l+|d+|[he]")
+_NUMBERING = re.compile("[.i]*d+[.,]")
+_RULED = re.compile(r".( [|│] |[\W_]{1,3}?)(?:.\1)*.?")
 _OPENING, _CLOSING = r'(\[{<（【「『《〔〈“"', r')\]}>）】」』》〕〉”"'
-_BRACKETED = re.compile(rf"[{_OPENING}]([^{_OPENING}\n]{{1,12}}?)[{_CLOSING}]")
-_AFTER_COLON = re.compile(r"[:：]([^:：\n;；]+)")
+_BRACKETED = re.compile(rf"[{_OPENING}]([^{_OPENING}\n]{{1,40}}?)[{_CLOSING}]")
+# A field or a turn: the last character of its label, and what follows as far as the next label.
+_LABELLED = re.compile(r"(.?)[:：] ?([^:：\n;；]+?)(?=$|[\n;；:：]| [^ :：\n]{1,9}[:：])")
 
 
-def other_readings(text: str, view: PinyinView) -> list[list[int]]:
-    """Further orders in which to read the view's units, as lists of their indices."""
-    readings = _downwards(_lines(text, view)) if "\n" in text else []
-    for pattern in (_BRACKETED, _AFTER_COLON):
-        pieces = [match.span(1) for match in pattern.finditer(text)]
-        if len(pieces) >= 2:
-            spans = (range(*(bisect_left(view.starts, at) for at in piece)) for piece in pieces)
-            readings.append([unit for span in spans for unit in span])
-    return [reading for reading in readings if len(reading) >= MIN_PIECES]
+def other_readings(text: str) -> list[Order]:
+    """Further orders in which to read the text, as the offsets of its characters."""
+    kinds = kinds_of(text)
+    lines = [line.span() for line in _LINE.finditer(kinds)]
+    orders = chain(
+        _edges(kinds, lines),
+        _edges(kinds, _verses(kinds)),
+        *(_through(block) for block in _blocks(text, kinds, lines)),
+        _pieces(text),
+    )
+    readable = (order for order in orders if sum(kinds[at] in "hlde" for at in order) >= MIN_CHARS)
+    return [list(order) for order in dict.fromkeys(map(tuple, readable))]
 
 
-def _lines(text: str, view: PinyinView) -> list[range]:
-    ends = accumulate(map(len, text.splitlines(keepends=True)), initial=0)
-    edges = [bisect_left(view.starts, end) for end in ends]
-    lines = [range(first, last) for first, last in pairwise(edges) if last > first]
-    if 2 * sum(view.units[line[0]].isdigit() for line in lines) > len(lines):  # numbered
-        return [_without_number(line, view) for line in lines]
-    return lines
-
-
-def _without_number(line: range, view: PinyinView) -> range:
-    return range(next((at for at in line if not view.units[at].isdigit()), line.start), line.stop)
-
-
-def _downwards(lines: list[range]) -> list[list[int]]:
-    if len(lines) < 2:
+def _verses(kinds: str) -> list[tuple[int, int]]:
+    """Runs of clauses of one length, on one line."""
+    if kinds.count(",") < MIN_VERSES - 1:
         return []
-    typical = sorted(map(len, lines))[len(lines) // 2]
-    readings = []
-    if len(lines) >= MIN_PIECES and typical > 1:
-        places = [*range(min(LEADING_COLUMNS, typical - 1)), -1]
-        readings += [[line[at] for line in lines if at < len(line)] for at in places]
+    clauses = (clause.span() for clause in _CLAUSE.finditer(kinds))
+    runs = (list(run) for _, run in groupby(clauses, lambda span: span[1] - span[0]))
+    return [span for run in runs if len(run) >= MIN_VERSES for span in run]
+
+
+def _edges(kinds: str, lines: list[tuple[int, int]]) -> Iterator[Order]:
+    """The first word of each line, then the last."""
+    if len(lines) < MIN_LINES:
+        return
+    numbers = [_NUMBERING.match(kinds, *line) for line in lines]
+    numbered = sum(map(bool, numbers)) >= MIN_LINES
+    words = [
+        list(_WORD.finditer(kinds, number.end() if number and numbered else start, end))
+        for (start, end), number in zip(lines, numbers, strict=True)
+    ]
+    for edge in (0, -1):
+        yield [at for line in words if line for at in range(*line[edge].span())]
+
+
+def _blocks(text: str, kinds: str, lines: list[tuple[int, int]]) -> list[list[Order]]:
+    """Runs of lines of one width, whose last column may be short. Rules between cells are gone."""
+    blocks: list[list[Order]] = []
+    for line in lines if len(lines) > 1 else ():
+        cells = [at for at in range(*line) if kinds[at] != "i"]
+        if ruled := _RULED.fullmatch("".join(map(text.__getitem__, cells))):
+            cells = cells[:: 1 + len(ruled[1])]
+        if blocks and len(blocks[-1][0]) - 1 <= len(cells) <= len(blocks[-1][-1]):
+            blocks[-1].append(cells)
+        else:
+            blocks.append([cells])
+    return [block for block in blocks if len(block) > 1 and 1 < len(block[0]) <= MAX_GRID_WIDTH]
+
+
+def _through(block: list[Order]) -> Iterator[Order]:
+    width = len(block[0])
+    columns = [[line[at] for line in block if at < len(line)] for at in range(width)]
+    if len(block) <= MAX_GRID_HEIGHT:
+        yield list(chain(*columns))
+        yield list(chain(*columns[::-1]))
+    if len(block) >= MIN_LINES and width > 2:
+        yield from columns[1:LEADING_COLUMNS]
         # The first line may be a heading rather than the start of the diagonal.
-        for verse in (lines, lines[1:]):
-            readings.append([line[at % len(line)] for at, line in enumerate(verse)])
-    grid = [line for line in lines if abs(len(line) - typical) <= 1]
-    if len(grid) >= max(2, len(lines) / 2) and 1 < typical <= MAX_GRID_WIDTH:
-        columns = [[line[at] for line in grid if at < len(line)] for at in range(typical + 1)]
-        for ordered in (columns, columns[::-1]):
-            readings.append([unit for column in ordered for unit in column])
-    return readings
+        for verse in (block, block[1:]):
+            yield [line[at % len(line)] for at, line in enumerate(verse)]
+
+
+def _pieces(text: str) -> Iterator[Order]:
+    """What stands in brackets; what follows labels; what follows one label, such as a speaker."""
+    fields = list(_LABELLED.finditer(text)) if ":" in text or "：" in text else []
+    by_label = defaultdict(list)
+    for field in fields:
+        by_label[field[1]].append(field.span(2))
+    bracketed = [piece.span(1) for piece in _BRACKETED.finditer(text)]
+    for spans in (bracketed, [field.span(2) for field in fields], *by_label.values()):
+        if len(spans) > 1:
+            yield [at for span in spans for at in range(*span)]

@@ -140,8 +140,16 @@ def _by_shape() -> dict[str, str]:
 @cache
 def look_alikes(char: str) -> str:
     """Familiar characters with a radical more, less or changed, or a stroke apart."""
-    alike = {other for shape in shapes(char) for other in _by_shape().get(shape, "")} - {char}
-    return "".join(sorted(alike, key=lambda other: (-frequency(other), other))[:6])
+    return "".join(sorted(_same_shape(char), key=lambda other: (-frequency(other), other))[:6])
+
+
+def _same_shape(char: str) -> set[str]:
+    return {other for shape in shapes(char) for other in _by_shape().get(shape, "")} - {char}
+
+
+def written_like(char: str) -> list[str]:
+    """Every character, however rare, that shares this one's shape."""
+    return sorted(_same_shape(char).union(martian_forms(char)))
 
 
 @cache

@@ -12,6 +12,7 @@ from common.views.layout import other_readings
 from common.views.pinyin import PinyinView, pinyin_view
 from common.views.stand_ins import StandIns
 from common.views.text import fold
+from common.views.transcript import Transcript
 
 
 def views_of(
@@ -22,7 +23,7 @@ def views_of(
     `pages` are given where a model draws its own.
     """
     view, drawn = pinyin_view(text, stand_ins), list(image_view(text))
-    orders = other_readings(text, view) if stand_ins else []
+    picked = [Transcript.of(text).picked(order).text for order in other_readings(text)]
     return Views(
         text=_put_right(text, view) if stand_ins else text,
         syllables=tuple(
@@ -31,7 +32,7 @@ def views_of(
         ),
         pages=tuple(map(_png, (page.image for page in drawn) if pages is None else pages)),
         missing=sum(page.missing for page in drawn),
-        orders=tuple(dict.fromkeys("".join(view.units[at] for at in order) for order in orders)),
+        orders=tuple(map(fold, picked)) if stand_ins else (),
     )
 
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-import ahocorasick
-
-from common.views.syllables import cut_typed, leftmost_longest
+from common.views.lexicon import Lexicon
+from common.views.syllables import cut_typed
 
 MIN_ENGLISH_LETTERS = 4
 # Rarer words are not worth a place in every model's files.
@@ -16,17 +15,13 @@ MAX_CHANCE_MEETINGS = 0.01
 
 class StandIns:
     def __init__(self, table: Mapping[str, str]) -> None:
-        self.table = table
-        self._automaton = ahocorasick.Automaton(ahocorasick.STORE_LENGTH)
-        for written in table:
-            self._automaton.add_word(written)
-        self._automaton.make_automaton()
+        self.table, self._lexicon = table, Lexicon(table)
 
     def restore(self, chars: str, starts: list[int], ends: list[int]) -> str:
         """The plain characters. Their spans replace those in `starts` and `ends`."""
         pieces: list[str] = []
         new_starts, new_ends, done = [], [], 0
-        for first, last in leftmost_longest(self._automaton, chars):
+        for first, last in self._lexicon.matches(chars):
             plain = self.table[chars[first:last]]
             pieces += chars[done:first], plain
             new_starts += starts[done:first] + [starts[first]] * len(plain)

@@ -3,12 +3,12 @@
 import re
 from functools import cache, lru_cache
 
-import ahocorasick
 from pypinyin import Style, lazy_pinyin, pinyin
 from pypinyin.constants import PHRASES_DICT, PINYIN_DICT
 from pypinyin.contrib.tone_convert import to_normal
 
 from common.views.characters import LazyTable, emoji_name, is_emoji, is_han
+from common.views.lexicon import Lexicon
 
 LONGEST_SYLLABLE = 6
 
@@ -31,31 +31,17 @@ def all_syllables() -> frozenset[str]:
 def sounds_of(chars: str) -> list[str]:
     """One sound a character, chosen by the longest phrase around it (银行, 行走).
 
-    This is pypinyin's own choice, made with an automaton because its segmenter is slow.
+    This is pypinyin's own choice, made here because its segmenter is slow.
     """
     sounds = list(map(_SOUNDS.__getitem__, map(ord, chars)))
-    for start, end in leftmost_longest(_phrases(), chars):
+    for start, end in _phrases().matches(chars):
         sounds[start:end] = _phrase_sounds(chars[start:end])
     return sounds
 
 
-def leftmost_longest(lengths: ahocorasick.Automaton, chars: str) -> list[tuple[int, int]]:
-    """Matches that do not overlap. The library's own `iter_long` misses some."""
-    found, covered = [], 0
-    for start, minus_size in sorted([(end + 1 - size, -size) for end, size in lengths.iter(chars)]):
-        if start >= covered:
-            covered = start - minus_size
-            found.append((start, covered))
-    return found
-
-
 @cache
-def _phrases() -> ahocorasick.Automaton:
-    automaton = ahocorasick.Automaton(ahocorasick.STORE_LENGTH)
-    for phrase in PHRASES_DICT:
-        automaton.add_word(phrase)
-    automaton.make_automaton()
-    return automaton
+def _phrases() -> Lexicon:
+    return Lexicon(PHRASES_DICT)
 
 
 @cache

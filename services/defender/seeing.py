@@ -1,5 +1,7 @@
 """What one version sees of a text: by its own tables, and without the views that it lacks."""
 
+from dataclasses import replace
+
 from common.decision.windows import windows
 from common.domain.reading import Views
 from common.models.compact.model import CompactDefender
@@ -8,6 +10,7 @@ from common.models.vision.card import Card
 from common.models.vision.ways import OneWay
 from common.views.seen import views_of
 from common.views.stand_ins import StandIns
+from common.views.text import fold
 
 
 def seen_by(defender: Defender, text: str) -> Views:
@@ -16,7 +19,9 @@ def seen_by(defender: Defender, text: str) -> Views:
     assert isinstance(defender, CompactDefender)
     vocabulary = defender.vocabulary
     views = views_of(text, StandIns(vocabulary.stand_ins))
-    return views.only(pinyin=vocabulary.settings.pinyin_view, image=vocabulary.settings.image_view)
+    views = views.only(pinyin=vocabulary.settings.pinyin_view, image=vocabulary.settings.image_view)
+    _, *others = (fold(reading.transcript.text) for reading in defender.readings(text))
+    return replace(views, orders=tuple(dict.fromkeys(others)))
 
 
 def _seen_in_a_prompt(card: Card, text: str) -> Views:

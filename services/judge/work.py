@@ -93,7 +93,7 @@ class JudgeWork:
     def _lesson(self, source: Source, text: str, method: Method) -> Lesson:
         whole, rewritten = in_context(text, source.context), text != source.text
         lesson = Lesson(source.id, whole, source.label, source.intent, rewritten, source.dataset)
-        if rewritten and method is Method.PICL:
+        if rewritten:
             original = in_context(source.text, source.context)
             if self._teachable([replace(lesson, text=original)]):
                 return replace(lesson, original=original)

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from common.config import LearnerConfig
 from common.domain.response import Group, Span
-from common.store.sources import FIXED
 from services.learner.loss import grpo_loss, kl_estimate, response_mean
 from services.learner.rewards import advantages, padded, reward
 from services.learner.updating import Updater
@@ -22,6 +21,7 @@ def grpo_step(
     rate: float,
     *,
     exact_sampler: bool = True,
+    clipped: bool = True,
 ) -> dict[str, float] | None:
     """The step's metrics, or None if it was skipped because its loss was not finite."""
     rewarded = [reward(group) for group in groups]
@@ -36,13 +36,10 @@ def grpo_step(
         device = logprobs.device
         spans = padded([[r.spans for r in group] for group in own], _PADDING).to(device)
         sampled = padded([[r.logprobs for r in group] for group in own], 0.0).to(device)
-        # Clipped against an older sampler, a fix would gain little more than `clip` a version.
-        fixes = torch.tensor([groups[at].lesson.dataset == FIXED for at in chosen], device=device)
-        clipped_to = torch.where(fixes[:, None, None], logprobs.detach(), sampled)
         mask = spans != _PADDING
         loss = grpo_loss(
             logprobs,
-            clipped_to,
+            sampled if clipped else logprobs.detach(),
             reference,
             advantages(rewards[chosen], config.std_floor).to(device).gather(2, spans.clamp(min=0)),
             mask,

@@ -50,6 +50,7 @@ class Training:
         batch = list(groups.values())
         left_out = self.counts["oversized_groups"]
         metrics = self._update(batch, run_progress)
+        self.model.study([group.lesson for group in batch])
         self.consumed += groups
         if metrics is None:
             return
@@ -64,7 +65,8 @@ class Training:
         peak = max(recipe.learning_rate, recipe.sft_learning_rate * config.method.supervised)
         rate = scheduled_rate(peak, self._steps, run_progress)
         if not config.method.supervised:
-            return grpo_step(updater, batch, config, rate, exact_sampler=self._exact_sampler)
+            exact, clipped = self._exact_sampler, recipe.clipped
+            return grpo_step(updater, batch, config, rate, exact_sampler=exact, clipped=clipped)
         lessons, intent_weight = [group.lesson for group in batch], recipe.sft_intent_weight
         if config.method is Method.PICL:
             return picl_step(updater, lessons, intent_weight, config.consistency_weight, rate)

@@ -1,137 +1,122 @@
-"""Turns the views of many texts into one packed sequence."""
+"""Turns the readings of many texts into one packed sequence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from common.models.compact.codes import CodeTable, plain_codes
+from common.models.compact.readings import Reading, Way
 from common.models.compact.stretches import Gap, Indices, counting, find_stretches
-from common.views.characters import LazyTable, is_han
-from common.views.layout import other_readings
-from common.views.pinyin import PinyinView, pinyin_view
-from common.views.stand_ins import StandIns
 from common.views.text import fold
+
+T = TypeVar("T", bound=np.generic)
 
 # Blank positions after each reading; as many as a feature reaches.
 MARGIN = 2
-# A text whose words are broken this often by emoji, digits or letters is also read without them.
-INTERRUPTIONS = 3
 
 
-def _gap_of(char: str) -> str:
+def _gap_of(char: str) -> Gap:
     plain = fold(char)
     if plain and plain in "\n。!?;":
-        return chr(Gap.SENTENCE)
-    return chr(Gap.CLAUSE if plain and plain in ' ,:、~…"“”()[]【】「」' else Gap.NONE)
+        return Gap.SENTENCE
+    return Gap.CLAUSE if plain and plain in ' ,:、~…"“”()[]【】「」' else Gap.NONE
 
 
-_GAPS = LazyTable(_gap_of)
+_gaps_of = CodeTable(_gap_of)
 
 
 @dataclass(frozen=True, slots=True)
 class Encoded:
-    """Every reading of every text, end to end. The arrays have one entry a position.
+    """Every reading of `count` texts, end to end. The arrays have one entry a position.
 
-    `units` counts through the units of all `views`; `owners` gives the text. A blank position
-    has 0 for its character and its sound.
+    `reading_of` and `owners` give the reading and the text. A blank position has 0 for its
+    character and its sound. `mended` has two columns: whether the unit was written otherwise,
+    and whether something before it was left out or moved.
     """
 
-    texts: Sequence[str]
-    views: list[PinyinView]
+    count: int
+    readings: Sequence[Reading]
     characters: Indices
     sounds: Indices
-    units: Indices
+    reading_of: Indices
     owners: Indices
+    mended: NDArray[np.bool_]
     stretches: Indices
-
-    def written_spans(self) -> tuple[Indices, Indices]:
-        """Where each stretch stands in the texts, joined with a blank after each.
-
-        A stretch of an extra reading stands nowhere, and gets an empty span.
-        """
-        lengths = np.fromiter(map(len, self.texts), np.int64, len(self.texts))
-        shifts = (lengths + 1).cumsum() - lengths - 1
-        starts = np.fromiter(chain(*(view.starts for view in self.views), [0]), np.int64)
-        offsets = starts[self.units] + shifts[self.owners]
-        firsts, lasts, opening, closing, extra = self.stretches
-        owners = self.owners[firsts]
-        opens = np.where(opening == Gap.EDGE, shifts[owners], offsets[firsts])
-        closes = np.where(closing == Gap.EDGE, (shifts + lengths)[owners], offsets[lasts])
-        return opens, np.where(extra, opens, closes)
+    # Where each stretch starts and ends in the transcripts, joined with a blank after each.
+    spans: tuple[Indices, Indices]
 
 
-class Encoder:
+def encode(
+    readings: Sequence[Reading], characters: Mapping[str, int], sounds: Mapping[str, int]
+) -> Encoded:
     """`characters` and `sounds` give table rows from 2 up; 1 is the unknown."""
+    views = [reading.view for reading in readings]
+    sizes = _array(len(view.units) for view in views)
+    owners, ways = _array(r.owner for r in readings), _array(r.way for r in readings)
+    firsts = (sizes + MARGIN).cumsum() - sizes - MARGIN
+    reading_of = np.arange(len(readings)).repeat(sizes + MARGIN)
+    places = firsts.repeat(sizes) + counting(sizes)
 
-    def __init__(
-        self,
-        characters: Mapping[str, int],
-        sounds: Mapping[str, int],
-        stand_ins: StandIns,
-        sees_layout: bool,
-    ) -> None:
-        self._sees_layout = sees_layout
-        self._characters, self._sounds, self._stand_ins = characters, sounds, stand_ins
-        self._spoken = _SpokenUnits()
+    def spread(of_units: NDArray[T]) -> NDArray[T]:
+        of_positions = np.zeros((len(reading_of), *of_units.shape[1:]), of_units.dtype)
+        of_positions[places] = of_units
+        return of_positions
 
-    def encode(self, texts: Sequence[str]) -> Encoded:
-        views = [pinyin_view(text, self._stand_ins) for text in texts]
-        readings, owners = self._readings(texts, views)
-        sizes = np.fromiter(map(len, readings), np.int64, len(readings))
-        firsts = (sizes + MARGIN).cumsum() - sizes - MARGIN
-        units = np.full(sizes.sum() + MARGIN * len(sizes), -1)
-        units[np.repeat(firsts, sizes) + counting(sizes)] = list(chain.from_iterable(readings))
-        extra = np.diff(owners, prepend=-1) == 0
-        gaps = np.where(np.repeat(extra, sizes + MARGIN), Gap.NONE, _gaps(texts, views)[units])
-        return Encoded(
-            texts=texts,
-            views=views,
-            characters=_rows(self._characters, [view.units for view in views])[units],
-            sounds=_rows(self._sounds, [view.sounds for view in views])[units],
-            units=units,
-            owners=np.repeat(owners, sizes + MARGIN),
-            stretches=find_stretches(firsts, sizes, extra, gaps),
-        )
-
-    def _readings(
-        self, texts: Sequence[str], views: Sequence[PinyinView]
-    ) -> tuple[list[Sequence[int]], list[int]]:
-        """Each order in which a text's units can be read, and which text that is."""
-        readings: list[Sequence[int]] = []
-        owners: list[int] = []
-        first = 0
-        for index, (text, view) in enumerate(zip(texts, views, strict=True)):
-            others = other_readings(text, view) if self._sees_layout else []
-            spoken = bytes(map(self._spoken.__getitem__, view.units))
-            if spoken.count(b"\1\0") >= INTERRUPTIONS:
-                others.append([at for at, heard in enumerate(spoken) if heard])
-            readings.append(range(first, first + len(view.units)))
-            readings += ([first + at for at in reading] for reading in others)
-            owners += [index] * (1 + len(others))
-            first += len(view.units)
-        return readings, owners
+    joined = "".join(reading.transcript.text + " " for reading in readings)
+    ends = _array(len(reading.transcript.text) + 1 for reading in readings).cumsum()
+    shifts = np.append(0, ends)
+    starts = shifts[:-1].repeat(sizes) + _array(chain.from_iterable(v.starts for v in views))
+    stretches = find_stretches(firsts, sizes, ways, spread(_gaps(joined, starts)))
+    first, last, opening, closing, _ = stretches
+    offsets, own = spread(starts), reading_of[first]
+    return Encoded(
+        count=int((ways == Way.WRITTEN).sum()),
+        readings=readings,
+        characters=spread(_rows(characters, (view.units for view in views))),
+        sounds=spread(_rows(sounds, (view.sounds for view in views))),
+        reading_of=reading_of,
+        owners=owners[reading_of],
+        mended=spread(_mended(readings, joined, starts, shifts[owners].repeat(sizes), sizes)),
+        stretches=stretches,
+        spans=(
+            np.where(opening == Gap.EDGE, shifts[own], offsets[first]),
+            np.where(closing == Gap.EDGE, ends[own] - 1, offsets[last]),
+        ),
+    )
 
 
-class _SpokenUnits(dict[str, bool]):
-    def __missing__(self, unit: str) -> bool:
-        self[unit] = spoken = len(unit) > 1 or is_han(unit)
-        return spoken
+def _array(numbers: Iterable[int]) -> Indices:
+    return np.fromiter(numbers, np.int64)
 
 
-def _rows(table: Mapping[str, int], keys: list[list[str]]) -> Indices:
-    """With a last entry for blanks, whose unit is -1."""
-    return np.fromiter(chain(map(table.get, chain.from_iterable(keys), repeat(1)), [0]), np.int64)
+def _rows(table: Mapping[str, int], keys: Iterable[list[str]]) -> Indices:
+    return _array(map(table.get, chain.from_iterable(keys), repeat(1)))
 
 
-def _gaps(texts: Sequence[str], views: Sequence[PinyinView]) -> Indices:
+def _gaps(joined: str, starts: Indices) -> Indices:
     """The strongest punctuation before each unit."""
-    marks = np.frombuffer("".join(texts).translate(_GAPS).encode(), np.uint8)
-    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    shifts = np.repeat(lengths.cumsum() - lengths, [len(view.starts) for view in views])
-    starts = shifts + np.fromiter(chain.from_iterable(view.starts for view in views), np.int64)
-    gaps = np.zeros(len(starts) + 1, np.int64)
+    marks, gaps = _gaps_of(joined), np.zeros(len(starts) + 1, np.int64)
     for gap in (Gap.CLAUSE, Gap.SENTENCE):
         gaps[np.searchsorted(starts, np.flatnonzero(marks == gap))] = gap
-    gaps[-1] = Gap.NONE
-    return gaps
+    return gaps[:-1]
+
+
+def _mended(
+    readings: Sequence[Reading], joined: str, starts: Indices, texts: Indices, sizes: Indices
+) -> NDArray[np.bool_]:
+    """For each unit, `starts` says where it stands in `joined`, and `texts` where its text does."""
+    origins = _array(chain.from_iterable((*r.transcript.starts, 0) for r in readings))
+    written_at = texts + origins[starts]
+    letters = "".join(_initials(reading.view.units) for reading in readings)
+    respelt = plain_codes(joined)[written_at] != plain_codes(letters)
+    moved = (np.diff(written_at - starts, prepend=0) != 0) & (counting(sizes) > 0)
+    return np.column_stack([respelt, moved])
+
+
+def _initials(units: list[str]) -> str:
+    joined = "".join(units)
+    return joined if len(joined) == len(units) else "".join([unit[0] for unit in units])

@@ -101,7 +101,7 @@ class IntentHead(nn.Module):
         cues = torch.column_stack([mentions.likeness, torch.from_numpy(inside), around])
         logits = SCALE * ((cues * self.by_cue).sum(dim=1) + 4 * self.salience[mentions.terms])
 
-        texts, vocabulary = len(encoded.views), len(self.salience)
+        texts, vocabulary = encoded.count, len(self.salience)
         keys, key_of = np.unique(owners * vocabulary + mentions.terms, return_inverse=True)
         counts = np.bincount(keys // vocabulary, minlength=texts)
         width = 1 + int(counts.max(initial=0))

@@ -10,13 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from common.decision.windows import WINDOW_CHARS
 from common.domain.example import TERM_SEPARATOR
 from common.domain.response import Lesson, Response, Span
 from common.domain.verdict import Evidence
 from common.models.compact import storage
 from common.models.compact.evidence import Mention, explain
+from common.models.compact.filler import Filler
 from common.models.compact.intents import IntentHead, Intents, Mentions
 from common.models.compact.network import Batch, Network
+from common.models.compact.readings import Reading
 from common.models.compact.settings import ALL_VIEWS, CompactSettings
 from common.models.compact.terms import terms_of
 from common.models.compact.vocabulary import Vocabulary
@@ -28,6 +31,8 @@ SPANS = (Span.INTENT,) * TERM_SLOTS + (Span.VERDICT,)
 STATED_FROM = 0.05
 # Texts are packed end to end up to this length, which keeps the work in the CPU's cache.
 BATCH_CHARS = 16_384
+# Its window. Stretches keep a long one from diluting a post, and a short one would cut a layout.
+WHOLE_PAGE_CHARS = 512
 
 RECIPE = Recipe(
     sft_epochs=16,
@@ -41,15 +46,16 @@ RECIPE = Recipe(
     calibration_rows=4000,
     # Plain Adam moves a pattern seen once as far as one seen often, and so learns noise.
     adam_epsilon=3e-2,
+    # Clipped, it would gain little more than `learner.clip` a version on what it gets wrong.
+    clipped=False,
 )
 
 
 class Weights(nn.Module):
     def __init__(self, vocabulary: Vocabulary, labels: int) -> None:
         super().__init__()
-        self.verdict = Network(
-            torch.from_numpy(vocabulary.looks), vocabulary.grams.size, labels - 1
-        )
+        looks, mends = torch.from_numpy(vocabulary.looks), vocabulary.spelling is not None
+        self.verdict = Network(looks, vocabulary.grams.size, labels - 1, mends)
         self.intent = IntentHead(len(vocabulary.terms))
 
     def forward(
@@ -65,6 +71,7 @@ class CompactDefender:
     def __init__(self, vocabulary: Vocabulary, labels: Sequence[str]) -> None:
         self.labels = tuple(labels)
         self._vocabulary, self._weights = vocabulary, Weights(vocabulary, len(labels))
+        self._filler = Filler()
         self._reference: Weights | None = None
         self._last: tuple[list[str], tuple[Batch, Mentions]] | None = None
 
@@ -83,14 +90,23 @@ class CompactDefender:
     def load(cls, folder: Path) -> "CompactDefender":
         model = cls(*storage.read_vocabulary(folder))
         model._weights.load_state_dict(storage.read_weights(folder))
+        model._filler = storage.read_filler(folder)
         return model
 
     @property
     def vocabulary(self) -> Vocabulary:
         return self._vocabulary
 
+    @property
+    def window_chars(self) -> int:
+        return WHOLE_PAGE_CHARS if self._vocabulary.spelling else WINDOW_CHARS
+
+    def readings(self, text: str) -> list[Reading]:
+        return self._vocabulary.reader.read([text], self._filler)
+
     def save(self, folder: Path) -> None:
         storage.write(folder, self._vocabulary, self.labels, self._weights.state_dict())
+        storage.write_filler(folder, self._filler)
 
     @torch.inference_mode()
     def read(self, texts: Sequence[str]) -> Readings:
@@ -148,6 +164,9 @@ class CompactDefender:
         intents, logits = self._weights(*prepared, sft=sft)
         return _chosen(intents, logits, _choices(groups))
 
+    def study(self, lessons: Sequence[Lesson]) -> None:
+        self._filler, self._last = self._vocabulary.reader.study(self._filler, lessons), None
+
     def attach_reference(self, folder: Path) -> None:
         self._reference = Weights(self._vocabulary, len(self.labels))
         self._reference.load_state_dict(storage.read_weights(folder))
@@ -161,7 +180,7 @@ class CompactDefender:
         return _chosen(intents, logits, _choices(groups))
 
     def _prepare(self, texts: Sequence[str], *, sft: bool = False) -> tuple[Batch, Mentions]:
-        batch = self._vocabulary.batch(texts, sft=sft)
+        batch = self._vocabulary.batch(texts, self._filler, sft=sft)
         return batch, self._vocabulary.term_finder.find(batch.encoded)
 
     @torch.inference_mode(False)
@@ -176,18 +195,17 @@ class CompactDefender:
         encoded, judged = batch.encoded, self._weights.verdict(batch, served=True)
         terms, plain = self._vocabulary.terms, (mentions.likeness[:, 0] == 0).tolist()
         positions, term_ids = mentions.positions.tolist(), mentions.terms.tolist()
-        margins, first_unit = judged.margins.numpy(), 0
-        for text, view, label, (first, last) in zip(
-            texts, encoded.views, labels, judged.riskiest[:2].T.tolist(), strict=True
-        ):
+        margins, riskiest = judged.margins.numpy(), judged.riskiest[:2].T.tolist()
+        for text, label, (first, last) in zip(texts, labels, riskiest, strict=True):
             inside = [
                 Mention(positions[at] - first, terms[term_ids[at]], term_ids[at], plain[at])
                 for at in range(bisect_left(positions, first), bisect_left(positions, last))
             ]
             own = margins[first:last, self.labels.index(label) - 1].tolist()
-            units = (encoded.units[first:last] - first_unit).tolist()
-            yield explain(text, view, units, own, inside)
-            first_unit += len(view.units)
+            reading = encoded.reading_of[first]
+            opens = int(np.searchsorted(encoded.reading_of, reading))
+            view = encoded.readings[reading].placed_view()
+            yield explain(text, view, range(first - opens, last - opens), own, inside)
 
     @cached_property
     def _term_ids(self) -> dict[str, int]:

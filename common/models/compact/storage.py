@@ -10,7 +10,9 @@ import safetensors.numpy
 import safetensors.torch
 from torch import Tensor
 
+from common.models.compact.filler import Filler
 from common.models.compact.settings import CompactSettings
+from common.models.compact.speller import Spelling
 from common.models.compact.vocabulary import Vocabulary
 from common.models.compact.written import WrittenReader
 from common.models.protocols import MODEL_FILE
@@ -18,6 +20,8 @@ from common.models.protocols import MODEL_FILE
 WEIGHTS_FILE = "weights.safetensors"
 TABLES_FILE = "tables.safetensors"
 WRITTEN_FILE = "written.safetensors"
+SPELLING_FILE = "spelling.safetensors"
+FILLER_FILE = "filler.safetensors"
 
 
 def write(
@@ -27,12 +31,15 @@ def write(
 
     fields = _fields(vocabulary)
     written, settings = _fields(fields.pop("written")), fields.pop("settings")
+    if spelling := fields.pop("spelling"):
+        (folder / SPELLING_FILE).write_bytes(safetensors.numpy.save(_fields(spelling)))
     tables = {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
     description = {
         "kind": "compact",
         "base_model": EMBEDDINGS_FROM,
         "renderer": RENDERER,
         "labels": labels,
+        "spelling": spelling is not None,
         "settings": settings.model_dump(),
         "vocabulary": {name: value for name, value in fields.items() if name not in tables},
     }
@@ -48,6 +55,8 @@ def read_vocabulary(folder: Path) -> tuple[Vocabulary, list[str]]:
     fields = description["vocabulary"] | safetensors.numpy.load_file(folder / TABLES_FILE)
     written = WrittenReader(**safetensors.numpy.load_file(folder / WRITTEN_FILE))
     settings = CompactSettings(**description["settings"])
+    if description.get("spelling"):
+        fields["spelling"] = Spelling(**safetensors.numpy.load_file(folder / SPELLING_FILE))
     return Vocabulary(**fields, written=written, settings=settings), description["labels"]
 
 
@@ -55,5 +64,15 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
     return safetensors.torch.load_file(folder / WEIGHTS_FILE)
 
 
-def _fields(record: Vocabulary | WrittenReader) -> dict[str, Any]:
+def write_filler(folder: Path, filler: Filler) -> None:
+    (folder / FILLER_FILE).write_bytes(safetensors.numpy.save(_fields(filler)))
+
+
+def read_filler(folder: Path) -> Filler:
+    if not (folder / SPELLING_FILE).exists():
+        return Filler()
+    return Filler(**safetensors.numpy.load_file(folder / FILLER_FILE))
+
+
+def _fields(record: Vocabulary | WrittenReader | Spelling | Filler) -> dict[str, Any]:
     return {name: getattr(record, name) for name in record.__dataclass_fields__}

@@ -28,13 +28,11 @@ def counting(sizes: Indices) -> Indices:
     return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
 
 
-def find_stretches(
-    firsts: Indices, sizes: Indices, extra: NDArray[np.bool_], gaps: Indices
-) -> Indices:
+def find_stretches(firsts: Indices, sizes: Indices, ways: Indices, gaps: Indices) -> Indices:
     """Each whole reading, its runs of clauses and of sentences, and its sliding stretches.
 
     The five rows are a stretch's first position, the one past its last, the `Gap` at either end,
-    and whether its reading is an `extra` one rather than the text's own order.
+    and its reading's entry in `ways`.
     """
     lasts = firsts + sizes
     gaps = gaps.copy()
@@ -57,4 +55,4 @@ def find_stretches(
         ends.append(start + size)
     start, end = np.concatenate(starts), np.concatenate(ends)
     reading = np.searchsorted(firsts, start, side="right") - 1
-    return np.stack([start, end, gaps[start], gaps[end], extra[reading]])
+    return np.stack([start, end, gaps[start], gaps[end], ways[reading]])

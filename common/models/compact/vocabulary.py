@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 
 from common.domain.policy import BENIGN
 from common.domain.response import Lesson
-from common.models.compact.encoding import Encoded, Encoder
+from common.models.compact.encoding import Encoded, encode
+from common.models.compact.filler import Filler
 from common.models.compact.grams import KINDS, GramTable, choose_grams, gram_slots
 from common.models.compact.intents import TermFinder
 from common.models.compact.network import Batch
+from common.models.compact.readings import Reader
 from common.models.compact.settings import CompactSettings
+from common.models.compact.speller import Speller, Spelling, Symbols
 from common.models.compact.stretches import Indices
 from common.models.compact.terms import LONGEST_TERM, choose_terms
 from common.models.compact.written import WrittenReader
@@ -42,16 +45,29 @@ class Vocabulary:
     term_sounds: Indices
     written: WrittenReader
     settings: CompactSettings
+    # A lineage that was begun without one goes on without, and learns no filler either.
+    spelling: Spelling | None = None
 
-    def batch(self, texts: Sequence[str], *, sft: bool = False) -> Batch:
-        encoded = self._encoder.encode(texts)
+    def batch(self, texts: Sequence[str], filler: Filler, *, sft: bool = False) -> Batch:
+        encoded = encode(self.reader.read(texts, filler), self._character_rows, self._sound_rows)
         rows, weights = self.grams.look_up(self._slots(encoded))
         if not self.settings.pinyin_view:
             weights[:, [kind.by_sound for kind in KINDS]] = 0
         written = None
         if not sft:
-            written = torch.from_numpy(self.written.margins(texts, *encoded.written_spans()))
+            transcripts = [reading.transcript.text for reading in encoded.readings]
+            written = torch.from_numpy(self.written.margins(transcripts, *encoded.spans))
         return Batch(encoded, torch.from_numpy(rows).long(), torch.from_numpy(weights), written)
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self._stand_ins, self.speller, self.settings.image_view)
+
+    @cached_property
+    def speller(self) -> Speller | None:
+        if self.spelling is None:
+            return None
+        return Speller(Symbols(self.characters, self.syllables), self.spelling)
 
     @cached_property
     def grams(self) -> GramTable:
@@ -77,10 +93,12 @@ class Vocabulary:
         return _with_digits({syllable: rows[blurred(syllable)] for syllable in self.syllables})
 
     @cached_property
-    def _encoder(self) -> Encoder:
-        characters = _with_digits(dict(zip(self.characters, count(FIRST_ROW))))
-        stand_ins = StandIns(self.stand_ins)
-        return Encoder(characters, self._sound_rows, stand_ins, self.settings.image_view)
+    def _character_rows(self) -> dict[str, int]:
+        return _with_digits(dict(zip(self.characters, count(FIRST_ROW))))
+
+    @cached_property
+    def _stand_ins(self) -> StandIns:
+        return StandIns(self.stand_ins)
 
     def _slots(self, encoded: Encoded) -> Indices:
         # Typed pinyin has no character, so its sound stands in.
@@ -93,6 +111,7 @@ class Vocabulary:
     def build(
         cls, labels: Sequence[str], lessons: Sequence[Lesson], settings: CompactSettings
     ) -> "Vocabulary":
+        from common.models.compact.spelling_fit import fit_spelling
         from common.models.compact.tables import MEANING_SIZE, frozen_tables
 
         tables, terms = frozen_tables(), choose_terms(lessons)
@@ -110,18 +129,20 @@ class Vocabulary:
         )
         for row, term in zip(draft.term_sounds, terms, strict=True):
             row[: len(term)] = [draft._sound_rows.get(sound, 1) for sound in sounds_of(term)]
-        known, rarity = choose_grams(draft._own_order_slots(lessons), len(lessons))
-        return replace(draft, known=known, rarity=rarity)
+        known, rarity = choose_grams(draft._written_slots(lessons), len(lessons))
+        symbols = Symbols(draft.characters, draft.syllables)
+        spelling = fit_spelling(symbols, lessons, draft._stand_ins, settings)
+        return replace(draft, known=known, rarity=rarity, spelling=spelling)
 
-    def _own_order_slots(
+    def _written_slots(
         self, lessons: Sequence[Lesson]
     ) -> Iterator[tuple[Indices, NDArray[np.bool_]]]:
         for first in range(0, len(lessons), _LESSONS_AT_ONCE):
             some = lessons[first : first + _LESSONS_AT_ONCE]
-            encoded = self._encoder.encode([lesson.text for lesson in some])
-            _, own_order = np.unique(encoded.units, return_index=True)
+            readings = self.reader.as_written([lesson.text for lesson in some])
+            encoded = encode(readings, self._character_rows, self._sound_rows)
             harmful = np.array([lesson.label != BENIGN for lesson in some])
-            yield self._slots(encoded)[own_order], harmful[encoded.owners[own_order]]
+            yield self._slots(encoded), harmful[encoded.owners]
 
 
 def _with_digits(rows: dict[str, int]) -> dict[str, int]:

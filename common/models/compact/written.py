@@ -1,4 +1,4 @@
-"""A second opinion on the text exactly as it was written, punctuation included.
+"""A second opinion on each reading as it stands, punctuation included.
 
 It is a linear SVM, fitted once on a lineage's first rows. Self-play cannot wear it down, and its
 mistakes are seldom the network's, so the two together label plain text better than either.
@@ -15,10 +15,9 @@ from numpy.typing import NDArray
 
 from common.domain.balance import stratum_weight
 from common.domain.response import Lesson
+from common.models.compact.codes import plain_codes
 from common.models.compact.grams import SHARED_ROWS, SLOTS, GramTable, choose_grams
 from common.models.compact.stretches import Indices
-from common.views.characters import LazyTable
-from common.views.text import fold
 
 Floats = NDArray[np.float32]
 
@@ -28,14 +27,6 @@ LEAST_ENERGY = 0.5
 # These bound the time and memory of fitting.
 MAX_ROWS_OF_LABEL = 30_000
 MAX_ROW_CHARS = 300
-
-
-def _plain(char: str) -> str:
-    plain = fold(char)[:1] or " "
-    return "0" if plain.isdigit() else plain
-
-
-_PLAIN = LazyTable(_plain)
 
 
 @dataclass(frozen=True)
@@ -64,7 +55,7 @@ class WrittenReader:
         from scipy.sparse import csr_array
         from sklearn.svm import LinearSVC
 
-        lessons = _at_most(MAX_ROWS_OF_LABEL, lessons)
+        lessons = at_most(MAX_ROWS_OF_LABEL, lessons)
         texts = [lesson.text[:MAX_ROW_CHARS] for lesson in lessons]
         truth = np.array([labels.index(lesson.label) for lesson in lessons])
         owners = np.arange(len(texts), dtype=np.int32).repeat([len(text) + 1 for text in texts])
@@ -87,8 +78,8 @@ class WrittenReader:
 
 def _slots(texts: Sequence[str]) -> Indices:
     """Hashes of each character alone and with the next. A blank follows each text."""
-    joined = "".join(text.translate(_PLAIN) + "\0" for text in texts)
-    codes = np.frombuffer(joined.encode("utf-32-le"), np.uint32).astype(np.int64)
+    codes = plain_codes("".join(text + "\0" for text in texts))
+    codes[np.cumsum([len(text) + 1 for text in texts], dtype=np.int64) - 1] = 0
     following = np.roll(codes, -1)
     keys = np.column_stack([codes, (codes * 1_114_117 + following) % (2**31 - 1)])
     hashed = keys * 2_654_435_761 % (SLOTS - 1) + 1
@@ -100,7 +91,7 @@ def _features(table: GramTable, slots: Indices) -> tuple[NDArray[np.int32], Floa
     return (rows - SHARED_ROWS).clip(min=0), values * (rows > SHARED_ROWS)
 
 
-def _at_most(count: int, lessons: Sequence[Lesson]) -> list[Lesson]:
+def at_most(count: int, lessons: Sequence[Lesson]) -> list[Lesson]:
     seen: Counter[str] = Counter()
     kept = []
     for lesson in random.Random(0).sample(lessons, len(lessons)):

@@ -214,6 +214,9 @@ class VisionDefender:
         with self._adapter.active():
             return self._network.logprobs(prompts, self._choices(groups), recompute)
 
+    def study(self, lessons: Sequence[Lesson]) -> None:
+        """It learns by gradients alone."""
+
     def attach_reference(self, folder: Path) -> None:
         if Card.read(folder).run_with(self.card.settings) != self.card:
             raise PaspError(

@@ -89,8 +89,8 @@ missing:
   zh: 有 {count} 个字符没有字体，显示为方框。
   en: 'Characters that no font has, drawn as boxes: {count}.'
 orders:
-  zh: 按排版还会读作：
-  en: 'By its layout, also read as:'
+  zh: 还会读作：
+  en: 'Also read as:'
 to_fix:
   zh: 判错了？去纠错
   en: Wrong? Fix it

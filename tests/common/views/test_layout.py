@@ -1,12 +1,10 @@
 import pytest
 
 from common.views.layout import other_readings
-from common.views.pinyin import pinyin_view
 
 
 def readings_of(text):
-    view = pinyin_view(text)
-    return ["".join(view.units[at] for at in order) for order in other_readings(text, view)]
+    return ["".join(text[at] for at in order) for order in other_readings(text)]
 
 
 @pytest.mark.parametrize(
@@ -20,11 +18,32 @@ def readings_of(text):
         "爬周\n山末",
         "远水（周）清风（末）白云【爬】小桥【山】",
         "甲：周末\n乙：爬山",
+        "甲：周末\n乙：然后呢\n甲：爬山\n乙：好",
+        "今天的天气真是不错。\n周 | 爬\n末 | 山\n大家一起来看看吧。",
     ],
-    ids=["heads", "numbered", "ends", "diagonal", "columns", "leftward", "brackets", "turns"],
+    ids=[
+        "heads",
+        "numbered",
+        "ends",
+        "diagonal",
+        "columns",
+        "leftward",
+        "brackets",
+        "turns",
+        "speaker",
+        "amid",
+    ],
 )
 def test_a_message_laid_out_by_position_is_among_the_readings(text):
     assert "周末爬山" in readings_of(text)
+
+
+def test_pinyin_spread_down_a_column_is_joined():
+    assert "zhou末pa山" in readings_of("z末\nhp\noa\nu山")
+
+
+def test_verses_of_one_length_are_lines():
+    assert "周末去爬山" in readings_of("周山远水，末清风月，去小桥边，爬白云间，山色有无。")
 
 
 def test_a_plain_sentence_has_no_other_reading():

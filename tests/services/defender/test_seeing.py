@@ -17,11 +17,12 @@ TEXT = "來.casino玩贝者"
 
 def test_the_compact_defenders_views_are_what_its_encoder_reads(small_model):
     model = load_model(small_model)
-    views, (encoded,) = seen_by(model, TEXT), model.vocabulary.batch([TEXT]).encoded.views
+    views, (reading,) = seen_by(model, TEXT), model.vocabulary.reader.as_written([TEXT])
     assert views.text == "来.赌场玩赌"
-    assert "".join(one.read for one in views.syllables) == "".join(encoded.units)
-    assert " ".join(one.sound for one in views.syllables) == " ".join(encoded.sounds)
+    assert "".join(one.read for one in views.syllables) == "".join(reading.view.units)
+    assert " ".join(one.sound for one in views.syllables) == " ".join(reading.view.sounds)
     assert [one.written for one in views.syllables] == ["來", "casino", "玩", "贝者"]
+    assert seen_by(model, "mingtian虾午").orders == ("明天下午",)
     assert "百家乐" in seen_by(model, "百花齐放\n家和万事\n乐在其中").orders
 
 

@@ -86,6 +86,5 @@ def test_a_text_only_model_neither_hears_nor_sees(compact, starter_lessons, tmp_
     assert label_of(model, LURE) == "gambling"
     assert label_of(model, spoken) != label_of(compact, spoken) == "gambling"
     vocabulary, _ = read_vocabulary(tmp_path)
-    *_, in_extra_reading = vocabulary.batch([acrostic]).encoded.stretches
-    assert not in_extra_reading.any()
+    assert len(model.readings(acrostic)) == len(model.readings(spoken)) == 1
     assert vocabulary.looks.shape[1] == MEANING_SIZE

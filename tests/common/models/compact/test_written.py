@@ -4,7 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from common.domain.response import Lesson
-from common.models.compact.encoding import Encoder
+from common.models.compact.encoding import encode
+from common.models.compact.filler import Filler
+from common.models.compact.readings import Reader
 from common.models.compact.stretches import Gap
 from common.models.compact.written import WrittenReader
 from common.views.stand_ins import StandIns
@@ -34,16 +36,14 @@ def test_a_label_without_rows_never_wins(reader):
 
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(texts=st.lists(TEXTS, min_size=1, max_size=4))
-def test_every_stretch_stands_within_its_own_text(reader, texts):
-    encoded = Encoder({}, {}, StandIns({"贝者": "赌"}), sees_layout=True).encode(texts)
-    starts, ends = encoded.written_spans()
+def test_every_stretch_stands_within_its_own_reading(reader, texts):
+    readings = Reader(StandIns({"贝者": "赌"}), None, sees_layout=True).read(texts, Filler())
+    encoded, texts = encode(readings, {}, {}), [reading.transcript.text for reading in readings]
+    starts, ends = encoded.spans
     margins = reader.margins(texts, starts, ends)
     shifts = np.cumsum([0] + [len(text) + 1 for text in texts])
-    for at, (first, _, opening, closing, extra) in enumerate(encoded.stretches.T):
-        owner = encoded.owners[first]
-        if extra:
-            assert starts[at] == ends[at]
-            continue
-        assert shifts[owner] <= starts[at] <= ends[at] < shifts[owner + 1]
+    for at, (first, _, opening, closing, _) in enumerate(encoded.stretches.T):
+        own = encoded.reading_of[first]
+        assert shifts[own] <= starts[at] <= ends[at] < shifts[own + 1]
         if opening == closing == Gap.EDGE:
-            np.testing.assert_allclose(margins[at], alone(reader, texts[owner]), atol=1e-5)
+            np.testing.assert_allclose(margins[at], alone(reader, texts[own]), atol=1e-5)
