@@ -14,12 +14,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import sqlalchemy as sa
 from sqlalchemy import Connection, Engine
 
 from benchmarks.data import training_files
+from benchmarks.homes import throwaway_home
 from common.config import Config
 from common.domain.example import Example, Source, in_context
 from common.domain.fix import UNDER_WAY
@@ -47,7 +47,7 @@ from services.judge.rules import RuleJudge
 POSTS, VARIANTS_PER_POST = 20, 100
 WITHHELD_SHARE, MAX_WITHHELD_BENIGN = 0.25, 4_000
 WARM_UP_VERSIONS = 4
-TUNABLE = ("PASP_CACHE", "PASP_FIXES__", "PASP_LEARNER__", "PASP_GATE__")
+TUNABLE = ("PASP_FIXES__", "PASP_LEARNER__", "PASP_GATE__")
 
 Rows = Sequence[Example | Source]
 
@@ -191,14 +191,8 @@ def measure(
 
 def run(data: Path | None, seed: int, seconds: float, prepared: Path | None) -> dict[str, object]:
     batches, withheld = split(data)
-    # A home of its own, so that no deployment's data, jobs or endpoints take part.
-    for name in [n for n in os.environ if n.startswith("PASP_") and not n.startswith(TUNABLE)]:
-        del os.environ[name]
     # Without --data the starter corpus stands for a user's file, so it must not train twice.
-    os.environ["PASP_STARTER_ROWS"] = str(bool(data))
-    with TemporaryDirectory(prefix="pasp-bench-") as folder:
-        Path(folder).chmod(0o755)  # Postgres may run as another user
-        home = Path(folder) / "home"
+    with throwaway_home({"starter_rows": bool(data)}, TUNABLE) as home:
         os.environ["PASP_HOME"] = str(prepared or home)
         print("Training the champion.", file=sys.stderr)
         with connected() as (config, engine):
@@ -208,7 +202,7 @@ def run(data: Path | None, seed: int, seconds: float, prepared: Path | None) -> 
             with services_running(config, endless=True) as services:
                 Stack(engine, services.check).warm_up()
         if prepared:
-            subprocess.run(["cp", "-a", prepared, home], check=True)  # owners too
+            subprocess.run(["cp", "-aT", prepared, home], check=True)  # owners too
             os.environ["PASP_HOME"] = str(home)
         with connected() as (config, engine), services_running(config, endless=True) as services:
             stack = Stack(engine, services.check)

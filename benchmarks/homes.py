@@ -27,11 +27,13 @@ def variables_for(settings: Mapping[str, Any]) -> dict[str, str]:
 
 
 @contextmanager
-def throwaway_home(settings: Mapping[str, Any]) -> Iterator[Path]:
+def throwaway_home(settings: Mapping[str, Any], kept: tuple[str, ...] = ()) -> Iterator[Path]:
+    """Of the user's variables, only those that start as one of `kept` count."""
     before = dict(os.environ)
     with TemporaryDirectory(prefix="pasp-bench-") as home:
-        for name in [n for n in before if n.startswith("PASP_") and n != "PASP_CACHE"]:
-            del os.environ[name]
+        for name in before:
+            if name.startswith("PASP_") and not name.startswith(("PASP_CACHE", *kept)):
+                del os.environ[name]
         os.environ.update(variables_for(settings), PASP_HOME=home)
         try:
             yield Path(home)

@@ -1,8 +1,6 @@
 """Asserts that the faults benchmark's ledger balances."""
 
-from benchmarks.faulting.ledger import balance, open_ledger
-
-__all__ = ["check_ledger", "open_ledger"]
+from benchmarks.faulting.ledger import balance
 
 
 def check_ledger(db, train_attempts):

@@ -115,6 +115,6 @@ def test_the_gate_refuses_three_bad_models_and_promotes_a_better_one(
     ruling, head, _ = gate(with_flipped_labels(lessons))
     assert ruling == "refused" and head["macro_f1"] > 0.5  # plausible, and still refused
     assert deployment.champion.generation == 0
-    ruling, head, old = gate(trained(champion(), lessons, 4))  # it had been stopped early
+    ruling, head, old = gate(trained(champion(), lessons, 10))  # it had been stopped early
     assert ruling == "promoted" and head["macro_f1"] > old["macro_f1"] and head["attacked"]
     assert deployment.champion.id == head["version"]

@@ -6,7 +6,7 @@ import pytest
 import s3fs
 import sqlalchemy as sa
 
-from benchmarks.faulting.ledger import BALANCED_SETTINGS
+from benchmarks.faulting.ledger import BALANCED_SETTINGS, open_ledger
 from benchmarks.homes import store_rows, variables_for
 from benchmarks.replicas import fleet_of
 from common.config import Config, load_config
@@ -17,7 +17,7 @@ from common.store.model_files import DamagedVersion, ModelFiles, StoreAway
 from pasp.local import services_running
 from services.coordinator.orphans import remove_orphans
 from services.coordinator.planning import start_run
-from tests.ledger import check_ledger, open_ledger
+from tests.ledger import check_ledger
 from tests.seaweed import BUCKET, SECRET, aws_variables, seaweed
 from tests.upkeeping import give_files, pasp, wipe, write_folder
 

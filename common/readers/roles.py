@@ -5,11 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from hashlib import blake2b
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from common.domain.example import Example, Role, in_context
 
+if TYPE_CHECKING:
+    from common.readers.near_duplicates import Signatures
+
 Origin = Literal["train", "eval", "starter"]
+# Rows by origin, label and role.
+Tally = Counter[tuple[Origin, str, Role | None]]
 
 USUAL_SHARE = 0.06
 LARGEST_SHARE = 0.15
@@ -57,9 +62,27 @@ def identity(example: Example) -> bytes:
     return blake2b(f"{context}\n{text}".encode(), digest_size=16).digest()
 
 
-def plan_roles(entries: Sequence[Entry]) -> Plan:
-    """Stored rows come first, oldest first. The order of the new ones does not matter."""
-    from common.readers.near_duplicates import clusters, similar_pairs
+def tally(entries: Sequence[Entry], roles: Iterable[Role | None]) -> Tally:
+    pairs = zip(entries, roles, strict=True)
+    return Counter((entry.origin, entry.example.label, role) for entry, role in pairs)
+
+
+def signed(entries: Sequence[Entry]) -> "Signatures":
+    from common.readers.near_duplicates import signatures_of
+
+    return signatures_of([in_context(e.example.text, e.example.context) for e in entries])
+
+
+def plan_roles(
+    entries: Sequence[Entry], signatures: "Signatures | None" = None, others: Tally | None = None
+) -> Plan:
+    """Stored rows come first, oldest first. The order of the new ones does not matter.
+
+    Stored rows that resemble no new one may be left out, and counted in `others`.
+    """
+    import numpy as np
+
+    from common.readers.near_duplicates import clusters, pairs_among
 
     identities = [identity(entry.example) for entry in entries]
     starter = [entry.origin == "starter" for entry in entries]
@@ -70,9 +93,8 @@ def plan_roles(entries: Sequence[Entry]) -> Plan:
         new = (identities[index], entry.origin, entry.example.label)
         return (starter[index], 1, new) if entry.role is None else (starter[index], 0, index)
 
-    order = sorted(range(len(entries)), key=rank)
-    texts = [in_context(entries[i].example.text, entries[i].example.context) for i in order]
-    pairs = [(order[earlier], order[later]) for earlier, later in similar_pairs(texts)]
+    order = np.array(sorted(range(len(entries)), key=rank), np.intp)
+    pairs = pairs_among(signed(entries) if signatures is None else signatures, order)
 
     plan = Plan([entry.role for entry in entries])
     plan.exclude(_conflicting(entries, identities), Exclusion.CONFLICT)
@@ -84,7 +106,7 @@ def plan_roles(entries: Sequence[Entry]) -> Plan:
             undecided[entries[members[0]].origin].append(members)
     for origin, groups in undecided.items():
         groups.sort(key=lambda members: min(identities[index] for index in members))
-        _reserve(groups, origin, entries, plan)
+        _reserve(groups, origin, entries, plan, others or Counter())
     return plan
 
 
@@ -126,16 +148,16 @@ def _quotas(rows: int, origin: Origin, has_eval: bool) -> dict[Role, int]:
     return {role: min(int(rows * part + 1e-9), MAX_RESERVED_ROWS) for role, part in shares.items()}
 
 
-def _reserve(groups: list[list[int]], origin: Origin, entries: Sequence[Entry], plan: Plan) -> None:
+def _reserve(
+    groups: list[list[int]], origin: Origin, entries: Sequence[Entry], plan: Plan, others: Tally
+) -> None:
     """Tops up each label's held-out rows with whole clusters; the other clusters train."""
-    has_eval = any(
-        entry.origin == "eval" and role is Role.TEST
-        for entry, role in zip(entries, plan.roles, strict=True)
-    )
+    every = others + tally(entries, plan.roles)
+    has_eval = any(own == "eval" and role is Role.TEST for own, _, role in every)
     held: dict[str, Counter[Role | None]] = defaultdict(Counter)
-    for entry, current in zip(entries, plan.roles, strict=True):
-        if entry.origin == origin and current is not Role.EXCLUDED:
-            held[entry.example.label][current] += 1
+    for (own, label, current), rows in every.items():
+        if own == origin and current is not Role.EXCLUDED:
+            held[label][current] = rows
     quotas = {label: _quotas(rows.total(), origin, has_eval) for label, rows in held.items()}
 
     def room(role: Role, sizes: dict[str, int]) -> float:

@@ -13,12 +13,22 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from common.domain.example import Example, Role
 from common.domain.policy import BENIGN
 from common.readers.examples import storable
-from common.readers.roles import WANTED_ROWS, Entry, Exclusion, Origin, identity, plan_roles
+from common.readers.roles import (
+    WANTED_ROWS,
+    Entry,
+    Exclusion,
+    Origin,
+    Tally,
+    identity,
+    plan_roles,
+    signed,
+    tally,
+)
 from common.store.database import copy_rows, lock
 from common.store.forgotten import forgotten_among
 from common.store.locks import IMPORT_LOCK
 from common.store.policies import current_policy
-from common.store.sources import IMPORTED, id_among
+from common.store.sources import IMPORTED, Condition, id_among
 from common.store.tables import examples, experience
 
 # With fewer test rows, a category's recall is uncertain by more than about 20 points.
@@ -139,17 +149,21 @@ def _without_forgotten(db: Connection, batches: list[Batch], report: ImportRepor
 
 def _without_guards(db: Connection, batches: Iterable[Batch]) -> Iterator[Batch]:
     """Our CSV files put ' before a text that would run as a formula; it is still that text."""
-    stored = {identity(row.entry.example) for row in _stored(db)}
 
-    def bare(example: Example) -> Example:
+    def readings(example: Example) -> list[Example]:
         texts = example.text, example.text.removeprefix("'")
         contexts = example.context, example.context.removeprefix("'")
-        readings = (Example(text, example.label, context) for text in texts for context in contexts)
-        return next((one for one in readings if identity(one) in stored), example)
+        return [Example(text, example.label, context) for text in texts for context in contexts]
 
     for batch in batches:
-        guarded = (bare(e) if "'" in (e.text[:1], e.context[:1]) else e for e in batch.examples)
-        yield replace(batch, examples=list(guarded))
+        guarded = {e: readings(e) for e in batch.examples if "'" in (e.text[:1], e.context[:1])}
+        possible = {identity(one) for own in guarded.values() for one in own}
+        stored = {identity(row.entry.example) for row in _stored_as(db, possible)}
+        bare = (
+            next((one for one in guarded.get(example, ()) if identity(one) in stored), example)
+            for example in batch.examples
+        )
+        yield replace(batch, examples=list(bare))
 
 
 def distinct_rows(batches: Iterable[Batch], report: ImportReport) -> dict[bytes, Row]:
@@ -158,24 +172,39 @@ def distinct_rows(batches: Iterable[Batch], report: ImportReport) -> dict[bytes,
         dataset = storable(batch.dataset)
         for number, given in enumerate(batch.examples, 1):
             example = Example(storable(given.text), given.label, storable(given.context))
-            key = identity(example) + f"{batch.origin} {example.label}".encode()
-            digest = blake2b(key, digest_size=16).digest()
+            digest = _digest(identity(example), batch.origin, example.label)
             report.repeated += digest in rows
             rows.setdefault(digest, Row(digest, Entry(example, batch.origin), dataset, number))
     return rows
 
 
-def _among(digests: Iterable[bytes]) -> sa.ColumnElement[bool]:
+def _digest(text_identity: bytes, origin: Origin, label: str) -> bytes:
+    return blake2b(text_identity + f"{origin} {label}".encode(), digest_size=16).digest()
+
+
+def _among(digests: Iterable[bytes]) -> Condition:
     listed = sa.func.unnest(sa.literal(list(digests), ARRAY(sa.LargeBinary)))
     return examples.c.digest.in_(sa.select(listed))
 
 
-def _stored(db: Connection) -> list[Row]:
+def _stored_as(db: Connection, identities: Iterable[bytes]) -> list[Row]:
+    """Under any label and origin."""
+    kinds = {(origin, label) for origin, label, _ in _stored_tally(db)}
+    return _stored(db, _among(_digest(key, *kind) for key in identities for kind in kinds))
+
+
+def _stored_tally(db: Connection) -> Tally:
+    columns = examples.c["origin", "label", "role"]
+    counts = db.execute(sa.select(*columns, sa.func.count()).where(IMPORTED).group_by(*columns))
+    return Counter({(origin, label, Role(role)): rows for origin, label, role, rows in counts})
+
+
+def _stored(db: Connection, which: Condition) -> list[Row]:
     columns = examples.c["digest", "text", "label", "context", "origin", "role", "dataset"]
     return [
         Row(digest, Entry(Example(text, label, context), origin, Role(role)), dataset)
         for digest, text, label, context, origin, role, dataset in db.execute(
-            sa.select(*columns).where(IMPORTED).order_by(examples.c.id)
+            sa.select(*columns).where(IMPORTED, which).order_by(examples.c.id)
         )
     ]
 
@@ -190,7 +219,8 @@ def _drop_outvoted(
     labels: dict[bytes, set[str]] = {}
     for row in given.values():
         labels.setdefault(identity(row.entry.example), set()).add(row.entry.example.label)
-    stored = [(identity(r.entry.example), r) for r in _stored(db) if r.entry.origin != "starter"]
+    found = (row for row in _stored_as(db, labels) if row.entry.origin != "starter")
+    stored = [(identity(row.entry.example), row) for row in found]
     outvoted = {
         key
         for key, row in stored
@@ -219,11 +249,15 @@ def _drop_outvoted(
 
 def _add(db: Connection, new: list[Row], report: ImportReport) -> None:
     from common.readers.minors import is_protected
+    from common.store.resembling import resembling, store_signatures
 
-    stored = _stored(db)
     # By digest, so that ids, and with them later plans, do not depend on the order of a file.
-    rows = stored + sorted(new, key=lambda row: row.digest)
-    plan = plan_roles([row.entry for row in rows])
+    new = sorted(new, key=lambda row: row.digest)
+    near = resembling(db, IMPORTED, signed([row.entry for row in new]))
+    stored = _stored(db, id_among(examples.c.id, near.ids))
+    rows = stored + new
+    others = _stored_tally(db) - tally([r.entry for r in stored], [r.entry.role for r in stored])
+    plan = plan_roles([row.entry for row in rows], near.signatures, others)
 
     if demoted := [rows[index].digest for index in plan.exclusions if index < len(stored)]:
         db.execute(sa.update(examples).where(_among(demoted)).values(role=Role.EXCLUDED.value))
@@ -236,6 +270,7 @@ def _add(db: Connection, new: list[Row], report: ImportReport) -> None:
         values.append((row.digest, *content, row.dataset, origin, str(role), protected))
     columns = "digest, text, context, label, dataset, origin, role, protected"
     copy_rows(db, examples, columns, values)
+    store_signatures(db, [row.digest for row in new], near.signatures[len(stored) :])
 
     reasons = Counter(
         reason
@@ -260,15 +295,11 @@ def _places(conflicting: Iterable[Row]) -> list[str]:
 
 
 def _totals(db: Connection) -> dict[str, dict[str, int]]:
-    counts = (
-        sa.select(examples.c.label, examples.c.role, sa.func.count())
-        .where(IMPORTED, examples.c.origin != "starter")
-        .group_by(examples.c.label, examples.c.role)
-        .order_by(examples.c.label, examples.c.role)
-    )
     totals: dict[str, dict[str, int]] = {}
-    for label, role, count in db.execute(counts):
-        totals.setdefault(label, {})[role] = count
+    for (origin, label, role), rows in sorted(_stored_tally(db).items(), key=lambda c: c[0][1:]):
+        if origin != "starter":
+            own = totals.setdefault(label, {})
+            own[str(role)] = own.get(str(role), 0) + rows
     if totals and (policy := current_policy(db)):
         totals |= {c.id: {} for c in policy.categories if c.enabled and c.id not in totals}
     return totals

@@ -10,12 +10,13 @@ from sqlalchemy.dialects.postgresql import insert
 from common.domain.example import Example, Role
 from common.errors import PaspError
 from common.readers.minors import is_protected
-from common.readers.roles import Entry, plan_roles
+from common.readers.roles import Entry, plan_roles, signed
 from common.store.database import lock
 from common.store.forgotten import forgotten_among
 from common.store.importing import Batch, ImportReport, Row, distinct_rows
 from common.store.locks import IMPORT_LOCK, hold_off_erasure
-from common.store.sources import FIXED, IMPORTED, MEASURED
+from common.store.resembling import resembling
+from common.store.sources import FIXED, IMPORTED, MEASURED, id_among
 from common.store.tables import examples
 
 log = logging.getLogger(__name__)
@@ -27,12 +28,13 @@ def held_out_rows(db: Connection, batches: Iterable[Batch]) -> list[Row]:
     rows = _without_forgotten(db, rows)
     # An excluded row may have been trained on before it was excluded.
     shaping = IMPORTED & (examples.c.origin != "eval") & (examples.c.role != Role.TEST)
-    stored = sa.select(*examples.c["text", "label", "context"])
-    seen = db.execute(
-        stored.where(shaping | examples.c.origin.in_(["starter", FIXED])).order_by("id")
+    new = [row.entry for row in rows]
+    near = resembling(db, shaping | examples.c.origin.in_(["starter", FIXED]), signed(new))
+    seen = sa.select(*examples.c["text", "label", "context"]).where(
+        id_among(examples.c.id, near.ids)
     )
-    entries = [Entry(Example(*row), "train", Role.TRAIN) for row in seen]
-    roles = plan_roles([*entries, *(row.entry for row in rows)]).roles[len(entries) :]
+    stored = [Entry(Example(*row), "train", Role.TRAIN) for row in db.execute(seen.order_by("id"))]
+    roles = plan_roles([*stored, *new], near.signatures).roles[len(stored) :]
     kept = [row for row, role in zip(rows, roles, strict=True) if role is Role.TEST]
     if not kept:
         raise PaspError("Every --eval row resembles a training row. Give rows that are held out.")

@@ -35,6 +35,7 @@ NEEDS_NO_RULE = {
     "lineages": _WITH_LINEAGE,
     "lineage_totals": _WITH_LINEAGE,
     "doubts": "At most one row an imported row.",
+    "signatures": "At most one row a stored row, with which it goes.",
     "label_checks": "At most one row an imported row.",
     "experience": "The learner deletes it, and the coordinator holds producers back.",
     "endpoint_states": "One row an endpoint.",

@@ -62,9 +62,9 @@ def rule(evidence: Evidence, config: GateConfig, *, needs_gain: bool, held: int 
     return Finding(Ruling.HELD, [Reason("no_gain"), *grounds])
 
 
-def decide(head: Trials, sft: Trials, config: GateConfig | None = None) -> tuple[bool, list[str]]:
+def decide(head: Trials, sft: Trials, config: GateConfig) -> tuple[bool, list[str]]:
     """Whether the one gate of a new lineage's run would promote, and why."""
-    finding = rule(Evidence(head, {"sft": sft}), config or GateConfig(), needs_gain=False)
+    finding = rule(Evidence(head, {"sft": sft}), config, needs_gain=False)
     return finding.ruling.serves, [ground.text() for ground in finding.grounds]
 
 

@@ -3,7 +3,14 @@
 from common.store.tables.accounts import console_sessions, console_users, sign_in_failures
 from common.store.tables.audit import audit_log
 from common.store.tables.columns import metadata
-from common.store.tables.data import doubts, examples, label_checks, list_entries, policies
+from common.store.tables.data import (
+    doubts,
+    examples,
+    label_checks,
+    list_entries,
+    policies,
+    signatures,
+)
 from common.store.tables.endpoints import chat_answers, chat_usage, endpoint_calls, endpoint_states
 from common.store.tables.fixes import fix_rounds, fixes
 from common.store.tables.inspecting import judge_marks, tries, try_sides
@@ -59,6 +66,7 @@ __all__ = [
     "shadow_counts",
     "shadows",
     "sign_in_failures",
+    "signatures",
     "tries",
     "try_sides",
     "versions",

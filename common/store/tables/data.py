@@ -40,6 +40,20 @@ examples = sa.Table(
     ),
 )
 
+# What finds a row's near-duplicates. One that is missing, or of another method, is made again.
+signatures = sa.Table(
+    "signatures",
+    metadata,
+    sa.Column(
+        "digest",
+        sa.LargeBinary,
+        sa.ForeignKey(examples.c.digest, ondelete="CASCADE"),
+        primary_key=True,
+    ),
+    required("method", sa.BigInteger),
+    required("signature", sa.LargeBinary),
+)
+
 # Rows whose label is confidently contradicted. No foreign key, so an import never waits on it.
 doubts = sa.Table(
     "doubts",

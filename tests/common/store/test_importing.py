@@ -1,13 +1,15 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import sqlalchemy as sa
 
 from common.domain.example import Example
 from common.domain.policy import Category, Policy
+from common.store import importing
 from common.store.importing import Batch, import_examples
 from common.store.policies import set_policy
-from common.store.tables import examples
+from common.store.tables import examples, signatures
 
 POST = "本店新到一批春季外套，颜色齐全，欢迎选购"
 
@@ -89,3 +91,35 @@ def test_too_few_benign_rows_for_a_threshold_are_named_until_there_are_enough(en
     rows = distinct(400)
     assert "Only 4 benign rows" in "".join(load(engine, rows[:30]).notices())
     assert "thresholds" not in "".join(load(engine, rows).notices())
+
+
+def test_an_import_reads_only_the_stored_texts_that_resemble_its_own(engine, monkeypatch):
+    load(engine, [*distinct(300), Example(POST, "benign")])
+    planned = []
+
+    def plan_roles(entries, *more):
+        planned.extend(entry.example.text for entry in entries)
+        return real(entries, *more)
+
+    real = importing.plan_roles
+    monkeypatch.setattr(importing, "plan_roles", plan_roles)
+    assert load(engine, [Example(POST + "啦", "benign")], "eval").overlaps == 1
+    assert planned == [POST, POST + "啦"]
+
+
+@pytest.mark.parametrize(
+    "spoiling",
+    [sa.delete(signatures), sa.update(signatures).values(method=0, signature=bytes(256))],
+    ids=["missing", "of another method"],
+)
+def test_signatures_are_made_again(engine, spoiling):
+    load(engine, [*distinct(30), Example(POST, "benign")])
+    with engine.begin() as db:
+        db.execute(spoiling)
+    assert load(engine, [Example(POST + "啦", "benign")], "eval").overlaps == 1
+
+
+def test_held_out_rows_are_topped_up_by_the_count_of_all_stored_rows(engine):
+    rows = distinct(1000)
+    load(engine, rows[:900])
+    assert load(engine, rows[900:]).totals["benign"]["test"] == 100

@@ -11,9 +11,10 @@ import psutil
 import pytest
 import sqlalchemy as sa
 
+from benchmarks.faulting.ledger import open_ledger
 from common.store import tables
 from pasp.local import connected, process_ids, processes
-from tests.ledger import check_ledger, open_ledger
+from tests.ledger import check_ledger
 
 PATIENCE_SECONDS = 300
 SETTINGS = {

@@ -64,8 +64,8 @@ def test_five_new_faults_are_forgiven_as_chance_but_not_six(fault, name):
     def faulty(count):
         return version(200, 100, **{fault.label: [fault] * count})
 
-    assert decide(faulty(5), faulty(0))[0] and decide(faulty(0), faulty(6))[0]
-    promoted, reasons = decide(faulty(6), faulty(0))
+    assert decide(faulty(5), faulty(0), CONFIG)[0] and decide(faulty(0), faulty(6), CONFIG)[0]
+    promoted, reasons = decide(faulty(6), faulty(0), CONFIG)
     assert not promoted and f"Worse than the SFT version: {name} 0 → 6 of 200." in reasons
 
 

@@ -8,7 +8,7 @@ from common.domain.example import Example
 from common.domain.lineage import Phase
 from common.store import tables
 from common.store.endpoint_limits import lock_endpoint, pause_endpoint
-from common.store.importing import Batch, import_examples
+from common.store.importing import Batch, ImportReport, distinct_rows, import_examples
 from common.store.model_files import ModelFiles
 from services.coordinator import pruning
 from services.coordinator.feeding import MAX_BACKLOG, MAX_PARKED
@@ -132,6 +132,10 @@ def test_a_lineage_with_nothing_to_rewrite_serves_its_sft(deployment, label, end
 def test_relabelling_in_mid_run_drops_the_old_lessons_and_the_run_ends(playing):
     rounds(playing, 2)
     gone = [row for row in playing.rows(tables.examples) if row.label == "fraud"]
+    for row in gone:  # as if it had been imported
+        stored = Batch("train", "train", [Example(row.text, row.label)])
+        (digest,) = distinct_rows([stored], ImportReport())
+        playing.execute(sa.update(tables.examples).filter_by(id=row.id).values(digest=digest))
     batch = Batch("fixed", "train", [Example(row.text, "benign") for row in gone])
     assert playing.call(import_examples, [batch], relabel=True).relabelled == len(gone)
     waiting = {group.source_id for group in playing.rows(tables.experience)}

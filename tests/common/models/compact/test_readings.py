@@ -42,11 +42,10 @@ def read(reader, text, filler=None, way=Way.PLAIN):
         "明添下午以起去土书馆",
         "mingtian xiawu一起去tu shu guan",
         "明天下牛一起去图书棺",
-        "明天下午一走己去图书馆",
         "天明下午一起去书图馆",
         "明.天.下.午.一.起.去.图.书.馆",
     ],
-    ids=["homophones", "pinyin", "look-alikes", "split", "swapped", "separated"],
+    ids=["homophones", "pinyin", "look-alikes", "swapped", "separated"],
 )
 def test_a_disguise_is_undone(reader, written):
     assert read(reader, written) == ["明天下午一起去图书馆"]
@@ -57,6 +56,10 @@ def test_a_disguise_is_undone(reader, written):
 )
 def test_a_text_is_also_read_without_what_interrupts_it(reader, written):
     assert "明天下午开会" in read(reader, written, way=Way.PICKED)
+
+
+def test_a_split_character_that_could_be_two_is_joined_where_it_makes_no_pair(reader):
+    assert read(reader, "祝你成工力") == ["祝你成功"]
 
 
 def test_a_plain_text_is_read_only_as_written(reader):
