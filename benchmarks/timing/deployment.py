@@ -5,6 +5,7 @@ from sqlalchemy import Connection, Engine
 
 from common.errors import PaspError
 from common.store.doubts import check_is_due, record_check
+from common.store.resembling import sign_unsigned
 from common.store.sources import has_user_rows
 from common.store.tables import attempts, examples, list_entries
 from common.store.versions import champion
@@ -51,6 +52,7 @@ def grow(engine: Engine, scale: int) -> dict[str, int]:
             raise PaspError("The home lacks a champion, or rows of yours. Use `pasp run --data`.")
         for statement in (_TRIM, _MORE_ROWS, _MORE_ATTEMPTS, _SKIP_IDS, _PHRASES):
             db.execute(sa.text(statement), values)
+        sign_unsigned(db, sa.true())  # as an import would have
         if check_is_due(db):
             record_check(db, db.execute(sa.select(sa.func.max(examples.c.id))).scalar_one(), {})
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:

@@ -17,7 +17,7 @@ from common.readers.near_duplicates import (
 )
 from common.store.database import copy_rows, lock
 from common.store.locks import IMPORT_LOCK
-from common.store.sources import Condition
+from common.store.sources import Condition, id_among
 from common.store.tables import examples, signatures
 
 _ROWS_AT_ONCE = 20_000
@@ -33,7 +33,7 @@ class Resembling:
 
 def resembling(db: Connection, among: Condition, new: Signatures) -> Resembling:
     """The rows `among` that a chain of near-duplicates joins to a new one."""
-    _sign_unsigned(db, among)
+    sign_unsigned(db, among)
     starter = examples.c.origin == "starter"
     query = sa.select(examples.c.id, starter, signatures.c.signature).join(signatures).where(among)
     ids, starters, parts = list[int](), list[bool](), []
@@ -60,12 +60,15 @@ def store_signatures(db: Connection, digests: Sequence[bytes], signed: Signature
     copy_rows(db, signatures, "digest, method, signature", rows)
 
 
-def _sign_unsigned(db: Connection, among: Condition) -> None:
+def sign_unsigned(db: Connection, among: Condition) -> None:
     """Fixes have no signature at first, nor have rows that another version of pasp stored."""
     lock(db, IMPORT_LOCK)
     db.execute(sa.delete(signatures).where(signatures.c.method != signing_method()))
     unsigned = ~sa.exists().where(signatures.c.digest == examples.c.digest)
-    query = sa.select(*examples.c["digest", "text", "context"]).where(among, unsigned)
-    for rows in db.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)).partitions():
+    # All ids first: an open cursor would search the new signatures again for each row.
+    ids = db.scalars(sa.select(examples.c.id).where(among, unsigned)).all()
+    for first in range(0, len(ids), _ROWS_AT_ONCE):
+        some = id_among(examples.c.id, ids[first : first + _ROWS_AT_ONCE])
+        rows = db.execute(sa.select(*examples.c["digest", "text", "context"]).where(some)).all()
         texts = [in_context(row.text, row.context) for row in rows]
         store_signatures(db, [row.digest for row in rows], signatures_of(texts))
