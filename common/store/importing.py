@@ -196,7 +196,7 @@ def _stored_as(db: Connection, identities: Iterable[bytes]) -> list[Row]:
 def _stored_tally(db: Connection) -> Tally:
     columns = examples.c["origin", "label", "role"]
     counts = db.execute(sa.select(*columns, sa.func.count()).where(IMPORTED).group_by(*columns))
-    return Counter({(origin, label, Role(role)): rows for origin, label, role, rows in counts})
+    return Counter({(row.origin, row.label, Role(row.role)): row[3] for row in counts})
 
 
 def _stored(db: Connection, which: Condition) -> list[Row]:
