@@ -11,6 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 from typer.main import get_command
 
+from common.jobs import tasks
 from common.models.protocols import Recipe
 from docs import configuration
 from pasp.cli import app
@@ -117,6 +118,7 @@ def test_every_setting_that_a_page_names_exists(page):
     names = [name for name, _ in configuration.walk()]
     dotted = {".".join(name[:end]) for name in names for end in range(1, len(name) + 1)}
     dotted |= {f"learner.recipe.{field.name}" for field in fields(Recipe)}
+    dotted |= {task.name for task in vars(tasks).values() if isinstance(task, tasks.Task)}
     sections = "|".join({name[0] for name in names if len(name) > 1})
     code = [token.content for token in tokens_of(page) if token.type == "code_inline"]
     named = {m[0] for text in code if (m := re.match(rf"({sections})(\.\w+)+", text))}
