@@ -15,10 +15,13 @@ T = TypeVar("T")
 STARTER_VIOLATION_WEIGHT = 0.3
 
 
+def row_worth(label: str, dataset: str) -> float:
+    return STARTER_VIOLATION_WEIGHT if dataset == STARTER_DATASET and label != BENIGN else 1.0
+
+
 def stratum_weight(label: str, dataset: str, rows: int) -> float:
     """How much one label's rows from one file count, beside others of their kind."""
-    borrowed = dataset == STARTER_DATASET and label != BENIGN
-    return math.sqrt(rows) * (STARTER_VIOLATION_WEIGHT if borrowed else 1)
+    return math.sqrt(rows) * row_worth(label, dataset)
 
 
 class BalancedDraw(Generic[T]):

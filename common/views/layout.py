@@ -16,7 +16,8 @@ MIN_LINES = 3
 MIN_VERSES = 5
 # A message hides in one of the first few places of each line, or in the last.
 LEADING_COLUMNS = 4
-MAX_GRID_WIDTH, MAX_GRID_HEIGHT = 24, 12
+# A taller block is taken for verse, unless it is ruled or too narrow for that.
+MAX_GRID_WIDTH, MAX_GRID_HEIGHT, MIN_VERSE_WIDTH = 24, 12, 4
 
 Order = list[int]
 
@@ -104,11 +105,12 @@ def _blocks(text: str, kinds: str, lines: list[tuple[int, int]]) -> list[list[Or
 def _through(block: list[Order]) -> Iterator[Order]:
     width = len(block[0])
     columns = [[line[at] for line in block if at < len(line)] for at in range(width)]
-    if len(block) <= MAX_GRID_HEIGHT:
+    ruled = block[0][1] - block[0][0] > 1
+    if len(block) <= MAX_GRID_HEIGHT or ruled or width < MIN_VERSE_WIDTH:
         yield list(chain(*columns))
         yield list(chain(*columns[::-1]))
     if len(block) >= MIN_LINES and width > 2:
-        yield from columns[1:LEADING_COLUMNS]
+        yield from columns[:LEADING_COLUMNS]
         # The first line may be a heading rather than the start of the diagonal.
         for verse in (block, block[1:]):
             yield [line[at % len(line)] for at, line in enumerate(verse)]

@@ -1,6 +1,6 @@
 """What a reader silently puts right: split characters, emoji for characters, English words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from common.views.lexicon import Lexicon
 from common.views.syllables import cut_typed
@@ -55,7 +55,16 @@ def stand_in_table() -> dict[str, str]:
     words = [
         w for w in resemblance.dictionary() if len(w) > 1 and frequency(w) >= MIN_WORD_FREQUENCY
     ]
-    words.sort(key=frequency, reverse=True)
+    table = english_for(sorted(words, key=frequency, reverse=True)) | table
+    return {written: plain for written, plain in table.items() if written and plain}
+
+
+def english_for(words: Sequence[str]) -> dict[str, str]:
+    """From English, as a key of the table, to the first of `words` that it translates."""
+    from common.views import resemblance
+    from common.views.pinyin import content_of
+
+    table: dict[str, str] = {}
     for sense in range(2):
         for word in words:
             for gloss in resemblance.translations(word)[sense : sense + 1]:
@@ -63,4 +72,4 @@ def stand_in_table() -> dict[str, str]:
                 may_be_pinyin = all(len(piece) > 1 for piece in cut_typed(letters))
                 if len(letters) >= MIN_ENGLISH_LETTERS and not may_be_pinyin:
                     table.setdefault(letters, content_of(word)[0])
-    return {written: plain for written, plain in table.items() if written and plain}
+    return {written: plain for written, plain in table.items() if plain}

@@ -81,7 +81,7 @@ class GramTable:
         self._rows = np.resize(np.arange(1, 1 + SHARED_ROWS, dtype=np.int32), SLOTS)
         self._rows[0] = 0
         self._rows[known] = np.arange(1 + SHARED_ROWS, self.size)
-        self._rarity = np.concatenate(
+        self.rarity = np.concatenate(
             [[0], np.full(SHARED_ROWS, SHARED_WEIGHT), rarity], dtype=np.float32
         )
 
@@ -93,4 +93,4 @@ class GramTable:
         for back in range(1, REPEAT_REACH + 1):
             same_reading[back:] &= rows[:-back, 0] > 0
             fresh[back:] &= (slots[back:] != slots[:-back]) | ~same_reading[back:, None]
-        return rows, self._rarity[rows] * fresh
+        return rows, self.rarity[rows] * fresh

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from common.models.compact.encoding import Encoded
-from common.models.compact.network import Judged
+from common.models.compact.positions import Judged
 from common.models.compact.stretches import Indices, counting
 from common.models.compact.terms import LONGEST_TERM
 

@@ -18,10 +18,12 @@ from common.models.compact import storage
 from common.models.compact.evidence import Mention, explain
 from common.models.compact.filler import Filler
 from common.models.compact.intents import IntentHead, Intents, Mentions
-from common.models.compact.network import Batch, Network
+from common.models.compact.network import Network
+from common.models.compact.positions import Batch, PositionScorer
 from common.models.compact.readings import Reading
 from common.models.compact.settings import ALL_VIEWS, CompactSettings
 from common.models.compact.terms import terms_of
+from common.models.compact.unmended import UnmendedNetwork
 from common.models.compact.vocabulary import Vocabulary
 from common.models.protocols import Readings, Recipe
 
@@ -37,7 +39,7 @@ WHOLE_PAGE_CHARS = 512
 RECIPE = Recipe(
     sft_epochs=16,
     sft_batch=256,
-    sft_learning_rate=3e-3,
+    sft_learning_rate=2e-3,
     sft_intent_weight=0.1,
     learning_rate=1.2e-2,
     weight_decay=0.05,
@@ -45,7 +47,7 @@ RECIPE = Recipe(
     steps_per_version=16,
     calibration_rows=4000,
     # Plain Adam moves a pattern seen once as far as one seen often, and so learns noise.
-    adam_epsilon=3e-2,
+    adam_epsilon=7.5e-3,
     # Clipped, it would gain little more than `learner.clip` a version on what it gets wrong.
     clipped=False,
 )
@@ -54,8 +56,12 @@ RECIPE = Recipe(
 class Weights(nn.Module):
     def __init__(self, vocabulary: Vocabulary, labels: int) -> None:
         super().__init__()
-        looks, mends = torch.from_numpy(vocabulary.looks), vocabulary.spelling is not None
-        self.verdict = Network(looks, vocabulary.grams.size, labels - 1, mends)
+        looks, tallied = torch.from_numpy(vocabulary.looks), vocabulary.tallied
+        self.verdict: PositionScorer = (
+            UnmendedNetwork(looks, vocabulary.grams.size, labels - 1)
+            if tallied is None
+            else Network(looks, torch.from_numpy(tallied))
+        )
         self.intent = IntentHead(len(vocabulary.terms))
 
     def forward(
@@ -160,6 +166,9 @@ class CompactDefender:
     def logprobs(
         self, texts: Sequence[str], groups: Sequence[Sequence[Response]], *, sft: bool = False
     ) -> Tensor:
+        if isinstance(network := self._weights.verdict, Network):
+            # Until it has seen rewrites, it would learn to distrust every part and other reading.
+            network.form.requires_grad_(not sft or len(self._filler.patterns) > 0)
         prepared = self._prepare(texts, sft=True) if sft else self._prepare_once(texts)
         intents, logits = self._weights(*prepared, sft=sft)
         return _chosen(intents, logits, _choices(groups))

@@ -25,9 +25,11 @@ RANKS = 4096
 SETTLED_FROM = 1 * PER_NAT
 # A separator between such a pair stands inside a word.
 JOINED_FROM = 3 * PER_NAT
-SWAPPED_FROM = 5 * PER_NAT
+SWAPPED_FROM = 4 * PER_NAT
 # In a longer text, one doubtful unit is a slip or a rare name, and not worth another reading.
 SLIP_FROM = 16
+# Two neighbours may be written the other way round, at this cost.
+TURN_COST = 2 * PER_NAT
 _GONE = -1
 
 
@@ -77,7 +79,7 @@ class Speller:
         corrections = np.where(meant != self.symbols.merged[written], meant, 0).tolist()
         present = np.flatnonzero(meant != _GONE)
         joined = meant == _GONE
-        joined[present[1:]] = self._pair_bonus(meant[present])[:-1] >= JOINED_FROM
+        joined[present[1:]] = self.pair_bonus(meant[present])[:-1] >= JOINED_FROM
         found, first = [], 0
         for transcript, view in texts:
             own = slice(first, first + len(view.units))
@@ -141,7 +143,7 @@ class Speller:
         kept = ~np.roll(split, 1)
         restored = np.full(len(written), _GONE)
         whole = np.where(split, self.spelling.wholes[places], written)[kept]
-        restored[kept] = self._likeliest(self._unswapped(whole))
+        restored[kept] = self._unswapped(self._likeliest(whole))
         return restored
 
     def _unswapped(self, written: Indices) -> Indices:
@@ -166,7 +168,7 @@ class Speller:
         """Viterbi's path through each run of doubtful units, all runs a step at a time."""
         meant, ranks = self.spelling.meant, self.spelling.ranks
         plain, ending = self.symbols.merged[written], written == 0
-        after = self._pair_bonus(plain) > SETTLED_FROM
+        after = self.pair_bonus(plain) > SETTLED_FROM
         before = np.roll(after, 1)
         settled = (before | np.roll(ending, 1)) & (after | np.roll(ending, -1)) & (before | after)
         doubtful = np.flatnonzero(~settled & ~ending)
@@ -186,7 +188,7 @@ class Speller:
         came_from = np.zeros(options.shape, np.int8)
         for step in steps:
             pairs = options[step, :, None] + RANKS * options[step - 1, None, :]
-            paths = self._bonus.take(pairs) + best[step - 1, None, :]
+            paths = self._either_way.take(pairs) + best[step - 1, None, :]
             came_from[step] = choices = paths.argmax(axis=2)
             best[step] += np.take_along_axis(paths, choices[..., None], axis=2)[..., 0]
         chosen = best.argmax(axis=1)
@@ -195,10 +197,18 @@ class Speller:
         plain[doubtful] = meant[written[doubtful], chosen]
         return plain
 
-    def _pair_bonus(self, symbols: Indices) -> NDArray[np.uint8]:
+    def pair_bonus(self, symbols: Indices) -> NDArray[np.uint8]:
         """Of each with the next."""
         ranks = self.spelling.ranks[symbols]
         return self._bonus[ranks * RANKS + np.roll(ranks, -1)]
+
+    @cached_property
+    def _either_way(self) -> NDArray[np.uint8]:
+        """Neighbours may be swapped as well as respelt, and are swapped back afterwards."""
+        table, (first, second) = self._bonus.copy(), np.divmod(self.spelling.pairs, RANKS)
+        turned = (self.spelling.bonus.astype(int) - TURN_COST).clip(min=0)
+        table[second * RANKS + first] = np.maximum(table[second * RANKS + first], turned)
+        return table
 
     @cached_property
     def _bonus(self) -> NDArray[np.uint8]:

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 import rjieba
 
+from common.domain.balance import row_worth
 from common.domain.example import TERM_SEPARATOR
+from common.domain.policy import BENIGN
 from common.domain.response import Lesson
 from common.views.characters import is_han
 from common.views.resemblance import frequency
@@ -51,6 +53,16 @@ def choose_terms(lessons: Sequence[Lesson]) -> list[str]:
             chosen[term] = None
         heard.add(sound)
     return list(chosen)[:MAX_TERMS]
+
+
+def usual_words(lessons: Sequence[Lesson]) -> list[str]:
+    """The words that violations use more than once, the commonest first."""
+    counts: dict[str, float] = defaultdict(float)
+    for lesson in lessons:
+        if lesson.label != BENIGN:
+            for word in filter(_is_findable, rjieba.cut(fold(lesson.text), False)):
+                counts[word] += row_worth(lesson.label, lesson.dataset)
+    return sorted((word for word in counts if counts[word] > 1), key=lambda word: -counts[word])
 
 
 def is_everyday_word(word: str) -> bool:

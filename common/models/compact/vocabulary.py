@@ -16,14 +16,15 @@ from common.models.compact.encoding import Encoded, encode
 from common.models.compact.filler import Filler
 from common.models.compact.grams import KINDS, GramTable, choose_grams, gram_slots
 from common.models.compact.intents import TermFinder
-from common.models.compact.network import Batch
+from common.models.compact.positions import Batch
 from common.models.compact.readings import Reader
 from common.models.compact.settings import CompactSettings
-from common.models.compact.speller import Speller, Spelling, Symbols
+from common.models.compact.speller import PER_NAT, Speller, Spelling, Symbols
 from common.models.compact.stretches import Indices
-from common.models.compact.terms import LONGEST_TERM, choose_terms
-from common.models.compact.written import WrittenReader
-from common.views.stand_ins import StandIns
+from common.models.compact.tally import tally
+from common.models.compact.terms import LONGEST_TERM, choose_terms, usual_words
+from common.models.compact.written import MAX_ROWS_OF_LABEL, WrittenReader, at_most
+from common.views.stand_ins import StandIns, english_for
 from common.views.syllables import all_syllables, blurred, sounds_of
 
 # Rows 0 and 1 of every table are the blank and the unknown.
@@ -45,8 +46,9 @@ class Vocabulary:
     term_sounds: Indices
     written: WrittenReader
     settings: CompactSettings
-    # A lineage that was begun without one goes on without, and learns no filler either.
+    # A lineage that was begun without these goes on without, and learns no filler either.
     spelling: Spelling | None = None
+    tallied: NDArray[np.float16] | None = None
 
     def batch(self, texts: Sequence[str], filler: Filler, *, sft: bool = False) -> Batch:
         encoded = encode(self.reader.read(texts, filler), self._character_rows, self._sound_rows)
@@ -57,7 +59,12 @@ class Vocabulary:
         if not sft:
             transcripts = [reading.transcript.text for reading in encoded.readings]
             written = torch.from_numpy(self.written.margins(transcripts, *encoded.spans))
-        return Batch(encoded, torch.from_numpy(rows).long(), torch.from_numpy(weights), written)
+        # The speller numbers characters as their rows do.
+        bonus = self.speller.pair_bonus(encoded.characters) if self.speller else np.zeros(len(rows))
+        tensor = torch.from_numpy
+        return Batch(
+            encoded, tensor(rows).long(), tensor(weights), tensor(bonus) / PER_NAT, written
+        )
 
     @cached_property
     def reader(self) -> Reader:
@@ -118,7 +125,7 @@ class Vocabulary:
         draft = cls(
             characters=tables.characters,
             syllables=sorted(all_syllables() | {*string.ascii_lowercase, "0"}),
-            stand_ins=tables.stand_ins,
+            stand_ins=tables.stand_ins | english_for(usual_words(lessons)),
             terms=terms,
             looks=tables.looks if settings.image_view else tables.looks[:, :MEANING_SIZE].copy(),
             known=np.zeros(0, np.int32),
@@ -129,20 +136,26 @@ class Vocabulary:
         )
         for row, term in zip(draft.term_sounds, terms, strict=True):
             row[: len(term)] = [draft._sound_rows.get(sound, 1) for sound in sounds_of(term)]
-        known, rarity = choose_grams(draft._written_slots(lessons), len(lessons))
+        marked = (
+            (slots, np.array([lesson.label != BENIGN for lesson in some])[owners])
+            for some, slots, owners in draft._written_slots(lessons)
+        )
+        known, rarity = choose_grams(marked, len(lessons))
+        counted = draft._written_slots(at_most(MAX_ROWS_OF_LABEL, lessons))
+        tallied = tally(GramTable(known, rarity), labels, counted)
         symbols = Symbols(draft.characters, draft.syllables)
         spelling = fit_spelling(symbols, lessons, draft._stand_ins, settings)
-        return replace(draft, known=known, rarity=rarity, spelling=spelling)
+        return replace(draft, known=known, rarity=rarity, spelling=spelling, tallied=tallied)
 
     def _written_slots(
         self, lessons: Sequence[Lesson]
-    ) -> Iterator[tuple[Indices, NDArray[np.bool_]]]:
+    ) -> Iterator[tuple[Sequence[Lesson], Indices, Indices]]:
+        """Some lessons at a time, with their slots and each position's lesson."""
         for first in range(0, len(lessons), _LESSONS_AT_ONCE):
             some = lessons[first : first + _LESSONS_AT_ONCE]
             readings = self.reader.as_written([lesson.text for lesson in some])
             encoded = encode(readings, self._character_rows, self._sound_rows)
-            harmful = np.array([lesson.label != BENIGN for lesson in some])
-            yield self._slots(encoded), harmful[encoded.owners]
+            yield some, self._slots(encoded), encoded.owners
 
 
 def _with_digits(rows: dict[str, int]) -> dict[str, int]:

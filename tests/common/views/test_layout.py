@@ -20,6 +20,7 @@ def readings_of(text):
         "甲：周末\n乙：爬山",
         "甲：周末\n乙：然后呢\n甲：爬山\n乙：好",
         "今天的天气真是不错。\n周 | 爬\n末 | 山\n大家一起来看看吧。",
+        "今天的天气真是不错。\n周山远水\n末清风月\n爬白云间\n山小桥边\n大家一起来看看吧。",
     ],
     ids=[
         "heads",
@@ -32,10 +33,17 @@ def readings_of(text):
         "turns",
         "speaker",
         "amid",
+        "heads amid",
     ],
 )
 def test_a_message_laid_out_by_position_is_among_the_readings(text):
     assert "周末爬山" in readings_of(text)
+
+
+@pytest.mark.parametrize(("rule", "width"), [(" ", 5), ("", 3)], ids=["ruled", "narrow"])
+def test_tall_columns_are_read_where_they_cannot_be_verse(rule, width):
+    message = "".join(map(chr, range(0x4E50, 0x4E50 + 20 * width)))
+    assert message in readings_of("\n".join(rule.join(message[row::20]) for row in range(20)))
 
 
 def test_pinyin_spread_down_a_column_is_joined():

@@ -8,7 +8,9 @@ from common.domain.response import Lesson
 from common.models.compact.filler import Filler
 from common.models.compact.model import CompactDefender
 from common.models.compact.readings import Way
+from common.models.compact.settings import ALL_VIEWS
 from common.models.compact.storage import SPELLING_FILE
+from common.models.compact.vocabulary import Vocabulary
 
 POSTS = ["周末一起去爬山", "这家店的牛肉面不错", "明天下午开会", "快递今天到了", "电影很好看"]
 FRAME = "飞鸽传书有言：{}（完毕勿回）"
@@ -44,8 +46,9 @@ def read(reader, text, filler=None, way=Way.PLAIN):
         "明天下牛一起去图书棺",
         "天明下午一起去书图馆",
         "明.天.下.午.一.起.去.图.书.馆",
+        "添明下午一起去图书馆",
     ],
-    ids=["homophones", "pinyin", "look-alikes", "swapped", "separated"],
+    ids=["homophones", "pinyin", "look-alikes", "swapped", "separated", "respelt and swapped"],
 )
 def test_a_disguise_is_undone(reader, written):
     assert read(reader, written) == ["明天下午一起去图书馆"]
@@ -68,6 +71,15 @@ def test_a_plain_text_is_read_only_as_written(reader):
 
 def test_a_layout_is_respelt_too(reader):
     assert "一起去图书馆" in read(reader, "一去书\n起土管", way=Way.PICKED)
+
+
+def test_english_is_read_as_the_word_that_violations_use(compact):
+    def read_as(violation):
+        lessons = [Lesson(0, violation, "fraud", ""), Lesson(1, "天气不错", "benign", "")] * 2
+        vocabulary = Vocabulary.build(compact.labels, lessons, ALL_VIEWS)
+        return "".join(vocabulary.reader.as_written(["salary"])[0].view.units)
+
+    assert (read_as("薪水很高"), read_as("薪资很高")) == ("薪水", "薪资")
 
 
 def test_wording_that_attacks_keep_adding_is_left_out(reader, filler):
@@ -104,7 +116,9 @@ def test_filler_is_saved_with_a_version(compact, tmp_path):
 
 
 def test_a_model_without_a_speller_keeps_to_the_text_as_written(compact, tmp_path):
-    CompactDefender(replace(compact.vocabulary, spelling=None), compact.labels).save(tmp_path)
+    CompactDefender(replace(compact.vocabulary, spelling=None, tallied=None), compact.labels).save(
+        tmp_path
+    )
     assert not (tmp_path / SPELLING_FILE).exists()
     model = CompactDefender.load(tmp_path)
     model.study(lessons_of(FRAME) * 20)
