@@ -18,7 +18,7 @@ CALIBRATION_FILE = "calibration.json"
 MAX_BUDGET = 0.5
 # However easy the held-out benign rows are, a text that the model finds this safe passes.
 LOWEST_THRESHOLD = -3.0
-# The allowance starts at this length, that of a long post.
+# The allowance starts at this length, that of a long post, unless the defender names another.
 SHORT_CHARS = 128
 _TAIL_SHARE = 0.03
 _MIN_TAIL_ROWS = 10
@@ -44,6 +44,7 @@ class Calibration:
     log_prevalence: tuple[float, ...] = ()
     # Evenly spaced quantiles of the held-out violations' risks. They only serve previews.
     violation_risks: tuple[float, ...] = ()
+    short_chars: int = SHORT_CHARS
 
     def threshold(self, budget: float) -> float:
         """The risk that, in expectation, at most `budget` of new benign texts exceed."""
@@ -70,7 +71,7 @@ class Calibration:
 
     def length_allowance(self, chars: Sequence[int]) -> Floats:
         """A text n times as long has n times the chances to look bad by accident."""
-        return self.tail_scale * np.log(np.maximum(1, np.asarray(chars) / SHORT_CHARS))
+        return self.tail_scale * np.log(np.maximum(1, np.asarray(chars) / self.short_chars))
 
     def probabilities(self, logits: Floats, risks: Floats) -> Floats:
         """[texts, violations], at the prevalence of the imported data."""

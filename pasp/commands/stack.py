@@ -15,15 +15,21 @@ def up(
 ) -> None:
     """Start all services and the console in the background and play until `pasp down`."""
     from common.config import home_dir
+    from common.errors import PaspError
     from pasp.commands.setup import prepare_database
     from pasp.local import background, connected
     from pasp.local.logs import log_ending
     from pasp.local.workers import CONSOLE
     from services.console.accounts import has_users
+    from services.coordinator.planning import wanted_lineage
 
     with connected() as (config, engine):
         with engine.begin() as db:
             prepare_database(db)
+            try:
+                wanted_lineage(db, config)
+            except PaspError as error:  # the stack still starts, since its console can import rows
+                log.warning("Nothing will train yet. %s", error)
             if not has_users(db):
                 log.info("To sign in to the console, run `pasp users add NAME --role admin`.")
         if foreground:

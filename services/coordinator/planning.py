@@ -139,7 +139,7 @@ def _yardstick(settings: dict[str, Any]) -> tuple[Any, ...]:
 
 
 def _fitting_lineage(db: Connection, config: Config, *, fresh: bool) -> Lineage:
-    wanted, last = _wanted_lineage(db, config), newest_lineage(db)
+    wanted, last = wanted_lineage(db, config), newest_lineage(db)
     policy = msgspec.to_builtins(wanted.policy)
     if last and not fresh:
         reason = _difference(last, wanted)
@@ -159,7 +159,7 @@ def _add_lineage(db: Connection, wanted: Lineage) -> Lineage:
     return replace(wanted, id=added.scalar_one())
 
 
-def _wanted_lineage(db: Connection, config: Config) -> Lineage:
+def wanted_lineage(db: Connection, config: Config) -> Lineage:
     policy = current_policy(db)
     if policy is None:
         raise PaspError("The database has no policy yet. Run `pasp setup`.")

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from common.decision.calibration import SHORT_CHARS
 from common.decision.windows import WINDOW_CHARS
 from common.domain.example import TERM_SEPARATOR
 from common.domain.response import Lesson, Response, Span
@@ -106,6 +107,11 @@ class CompactDefender:
     @property
     def window_chars(self) -> int:
         return WHOLE_PAGE_CHARS if self._vocabulary.spelling else WINDOW_CHARS
+
+    @property
+    def short_chars(self) -> int:
+        """Play teaches it what length should cost, so the allowance for length starts later."""
+        return WHOLE_PAGE_CHARS // 2 if self._vocabulary.spelling else SHORT_CHARS
 
     def readings(self, text: str) -> list[Reading]:
         return self._vocabulary.reader.read([text], self._filler)

@@ -24,12 +24,10 @@ from common.models.compact.readings import Way
 
 # What a stretch gets for its form before any play, in log-odds: for the `Gap` at either end, for
 # its own cues, and for its reading's.
-BY_GAP = (-1.0, -0.8, -0.3, 0.0)
-BY_STRETCH = (0.3, 0.6, 0.0, -0.5, 0.0, -0.2, 0.0, 0.0, 0.5, 0.0, -1.5)
+BY_GAP = (-1.5, -1.2, -0.3, 0.0)
+BY_STRETCH = (0.3, 0.6, 0.0, 1.0, 0.0, -0.2, 0.0, -2.0, 0.5, 0.0, -1.5)
 BY_READING = (-0.7, -0.5, 0.0, 0.3)
 _FORM = (BY_GAP, BY_GAP, BY_STRETCH, BY_READING)
-# Play sets those for sources that the model knows by heart, so a verdict follows it only this far.
-SERVED_SHARE = 0.5
 # Keeps a few strong characters from counting as much as a sentence.
 LEAST_ENERGY = 3.0
 # A stretch that is this far below its text's riskiest adds next to nothing.
@@ -37,8 +35,8 @@ NEGLIGIBLE = 6.0
 # In nats; about that of an ordinary post.
 USUAL_FLUENCY = 2.0
 # Most texts in self-play are disguised and most in traffic are not. A served verdict therefore
-# adds these log-odds to a whole reading, and less the stranger its pairs of characters are.
-IN_ORDER_ODDS, PICKED_ODDS, STRANGE_ODDS = 3.5, 1.7, -3.0
+# adds these log-odds to a whole reading, by its `Way`, and less the stranger its pairs are.
+ODDS_BY_WAY, STRANGE_ODDS = (5.0, 4.4, 1.4), -3.0
 
 
 class Network(PositionScorer):
@@ -62,8 +60,8 @@ class Network(PositionScorer):
         stretches = torch.from_numpy(encoded.stretches)
         readings = torch.from_numpy(encoded.reading_of)[stretches[0]]
         owners = torch.from_numpy(encoded.owners)[stretches[0]]
-        learnt = FORM_SCALE * (SERVED_SHARE if served else 1) * self.form
-        *form, by_reading = (torch.tensor([*chain(*_FORM)]) + learnt).split([*map(len, _FORM)])
+        offsets = torch.tensor([*chain(*_FORM)]) + FORM_SCALE * self.form
+        *form, by_reading = offsets.split([*map(len, _FORM)])
         # The first stretches are the readings themselves.
         wholes = slice(len(encoded.readings))
         cues = _reading_cues(running.detach(), stretches[:, wholes], owners[wholes])
@@ -114,7 +112,7 @@ class Network(PositionScorer):
         if not served:
             # The written reader knows the sources by heart, and would do the network's work.
             return scores + trusted(written, whole) * (whole & (way == Way.WRITTEN))[:, None]
-        odds = whole * (torch.where(picked, PICKED_ODDS, IN_ORDER_ODDS) + STRANGE_ODDS * strange)
+        odds = whole * (torch.tensor(ODDS_BY_WAY)[way] + STRANGE_ODDS * strange)
         return scores + trusted(written, whole) + odds[:, None]
 
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from common.domain.example import Source
@@ -27,7 +25,7 @@ def starter_lessons(starter_split):
 
 @pytest.fixture(scope="session")
 def compact(starter_lessons):
-    """Trained briefly on the starter corpus."""
+    """Trained on the starter corpus."""
     model = CompactDefender.create(default_policy().labels, starter_lessons, seed=0)
-    fine_tune(model, replace(model.recipe, sft_epochs=6), starter_lessons, 0, lambda _: None)
+    fine_tune(model, model.recipe, starter_lessons, 0, lambda _: None)
     return model
