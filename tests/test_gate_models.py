@@ -52,7 +52,7 @@ def with_flipped_labels(lessons):
 
 def always_saying(model, label, lessons):
     updater = Updater(model, model.recipe)
-    for _ in range(20):
+    for _ in range(40):
         sft_step(updater, [replace(one, label=label) for one in lessons[::300]], 0.1, 0.1)
     return model
 
