@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import msgspec
 import sqlalchemy as sa
+import torch
 
 from common.decision.calibration import CALIBRATION_FILE, Calibration
 from common.domain.example import Source
@@ -27,8 +28,7 @@ from services.defender.service import Replica
 from services.judge.rules import RuleJudge
 from services.judge.work import JudgeWork
 from services.learner.calibrating import calibrate
-from services.learner.sft import fine_tune, sft_step
-from services.learner.updating import Updater
+from services.learner.sft import fine_tune
 
 LABELS = default_policy().labels
 
@@ -50,10 +50,9 @@ def with_flipped_labels(lessons):
     return trained(CompactDefender.create(LABELS, noisy, seed=0), noisy, 3)
 
 
-def always_saying(model, label, lessons):
-    updater = Updater(model, model.recipe)
-    for _ in range(40):
-        sft_step(updater, [replace(one, label=label) for one in lessons[::300]], 0.1, 0.1)
+def always_saying(model, label):
+    leaning = torch.tensor([1.0 if one == label else -1.0 for one in model.labels[1:]])
+    model._weights.verdict.bias.data += 10 * leaning
     return model
 
 
@@ -108,9 +107,9 @@ def test_the_gate_refuses_three_bad_models_and_promotes_a_better_one(
 
     deployment.start(endless=True)
     publish(champion())
-    ruling, head, _ = gate(always_saying(champion(), "fraud", lessons), calibrated=False)
+    ruling, head, _ = gate(always_saying(champion(), "fraud"), calibrated=False)
     assert (ruling, head["plain_fpr"]) == ("refused", 1)
-    ruling, head, _ = gate(always_saying(champion(), "benign", lessons), calibrated=False)
+    ruling, head, _ = gate(always_saying(champion(), "benign"), calibrated=False)
     assert (ruling, head["categories"]["fraud"]["recall"], head["plain_fpr"]) == ("refused", 0, 0)
     ruling, head, _ = gate(with_flipped_labels(lessons))
     assert ruling == "refused" and head["macro_f1"] > 0.5  # plausible, and still refused
