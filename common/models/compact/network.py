@@ -24,8 +24,8 @@ from common.models.compact.readings import Way
 
 # What a stretch gets for its form before any play, in log-odds: for the `Gap` at either end, for
 # its own cues, and for its reading's.
-BY_GAP = (-1.5, -1.2, -0.3, 0.0)
-BY_STRETCH = (0.3, 0.6, 0.0, 1.0, 0.0, -0.2, 0.0, -2.0, 0.5, 0.0, -1.5)
+BY_GAP = (-2.0, -1.7, -0.7, 0.0)
+BY_STRETCH = (0.3, 0.6, 0.0, 0.2, 0.0, -0.2, 0.0, -1.2, 0.5, 0.0, -1.5)
 BY_READING = (-0.7, -0.5, 0.0, 0.3)
 _FORM = (BY_GAP, BY_GAP, BY_STRETCH, BY_READING)
 # Keeps a few strong characters from counting as much as a sentence.
@@ -36,7 +36,7 @@ NEGLIGIBLE = 6.0
 USUAL_FLUENCY = 2.0
 # Most texts in self-play are disguised and most in traffic are not. A served verdict therefore
 # adds these log-odds to a whole reading, by its `Way`, and less the stranger its pairs are.
-ODDS_BY_WAY, STRANGE_ODDS = (5.0, 4.4, 1.4), -3.0
+ODDS_BY_WAY, STRANGE_ODDS = (4.0, 3.4, 1.4), -3.0
 
 
 class Network(PositionScorer):
