@@ -4,11 +4,12 @@ import re
 
 import numpy as np
 
-from common.decision.calibration import Calibration
+from common.decision.calibration import SHORT_CHARS, Calibration
 from common.decision.moderator import Moderator
+from common.decision.windows import WINDOW_CHARS
 from common.domain.policy import Category, Policy
 from common.domain.verdict import Evidence, Item
-from common.models.protocols import Readings
+from common.models.protocols import Lengths, Readings
 
 BETS = Category("bets", "博彩", openai=("illicit",))
 INSULTS = Category("insults", "谩骂", openai=("harassment",))
@@ -32,6 +33,7 @@ def filler(chars, first=0):
 
 class KeywordDefender:
     labels = POLICY.labels
+    lengths = Lengths(WINDOW_CHARS, SHORT_CHARS)
 
     def __init__(self):
         self.batches = []

@@ -5,7 +5,7 @@ A text's risk is the model's log-odds of any violation, less an allowance for it
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -99,9 +99,16 @@ def tail_scale(benign_risks: Floats) -> float:
 
 
 def fit(
-    logits: Floats, risks: Floats, truth: NDArray[np.intp], rows: Mapping[int, int], scale: float
+    logits: Floats,
+    risks: Floats,
+    truth: NDArray[np.intp],
+    rows: Mapping[int, int],
+    start: Calibration,
 ) -> Calibration:
-    """`truth` indexes the labels, 0 being benign. `rows` counts each label in all the data."""
+    """`truth` indexes the labels, 0 being benign. `rows` counts each label in all the data.
+
+    `start` gave the risks their allowance for length, which is kept.
+    """
     held_out = np.bincount(truth, minlength=logits.shape[1])
     counts = np.array([max(rows.get(label, 0), 1) for label in range(logits.shape[1])])
     # Small labels give a larger share of their rows to calibration; this undoes that.
@@ -118,10 +125,10 @@ def fit(
         return float(-np.log(right + 1e-9).sum() + math.log(sharpness) ** 2)
 
     benign = np.sort(risks[~harmful])[::-1]
-    return Calibration(
+    return replace(
+        start,
         benign_rows=len(benign),
         benign_risks=tuple(benign[: math.ceil(MAX_BUDGET * (len(benign) + 1))].tolist()),
-        tail_scale=scale,
         slope=slope,
         intercept=intercept,
         sharpness=min(np.geomspace(0.1, 4, 41).tolist(), key=surprise),

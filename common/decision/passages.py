@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from common.decision.calibration import Floats, log_odds
-from common.decision.windows import WINDOW_CHARS, Bounds, windows
+from common.decision.windows import Bounds, windows
 from common.errors import ModelFailure
 from common.models.protocols import Defender, Readings
 from common.views.pinyin import has_content
@@ -42,10 +42,8 @@ def read_passages(defender: Defender, texts: Sequence[str]) -> Passages:
     text_chars: list[int] = []
     owners: list[int] = []
     firsts: list[int] = []
-    card = getattr(defender, "card", None)  # a vision-language one has its settings there
-    size = getattr(card.settings if card else defender, "window_chars", WINDOW_CHARS)
     for owner, text in enumerate(texts):
-        found, chars = windows(text, size)
+        found, chars = windows(text, defender.lengths.window)
         firsts.append(len(bounds))
         bounds += found
         pieces += [text[start:end] for start, end in found]

@@ -28,6 +28,14 @@ class Readings:
 
 
 @dataclass(frozen=True, slots=True)
+class Lengths:
+    """In characters: the most that it reads at once, and the most that gets no allowance."""
+
+    window: int
+    short: int
+
+
+@dataclass(frozen=True, slots=True)
 class Recipe:
     """A defender's own hyperparameters."""
 
@@ -59,6 +67,9 @@ class Defender(Protocol):
     @property
     def labels(self) -> tuple[str, ...]:
         """The category ids that it tells apart, with benign first."""
+
+    @property
+    def lengths(self) -> Lengths: ...
 
     def read(self, texts: Sequence[str]) -> Readings:
         """Scores and the likeliest intent. No text is longer than one window."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from common.decision.calibration import SHORT_CHARS, Calibration, fit, tail_scale
+from common.decision.calibration import Calibration, fit, tail_scale
 from common.decision.passages import read_passages
 from common.domain.example import Source, in_context
 from common.models.protocols import Defender
@@ -13,14 +13,13 @@ from common.models.protocols import Defender
 
 def calibrate(model: Defender, held_out: Sequence[Source], rows: Mapping[str, int]) -> Calibration:
     """`rows` counts each label in all the imported data, which gives the real prevalence."""
-    blank = Calibration(short_chars=getattr(model, "short_chars", SHORT_CHARS))
+    blank = Calibration(short_chars=model.lengths.short)
     if not held_out:
         return blank
     passages = read_passages(model, [in_context(row.text, row.context) for row in held_out])
     riskiest = passages.riskiest()
     truth = np.array([model.labels.index(row.label) for row in held_out])
-    scale = tail_scale(passages.odds[riskiest][truth == 0])
-    risks = passages.odds - replace(blank, tail_scale=scale).length_allowance(passages.text_chars)
+    blank = replace(blank, tail_scale=tail_scale(passages.odds[riskiest][truth == 0]))
+    risks = passages.odds - blank.length_allowance(passages.text_chars)
     counts = {index: rows.get(label, 0) for index, label in enumerate(model.labels)}
-    fitted = fit(passages.logits[riskiest], risks[riskiest], truth, counts, scale)
-    return replace(fitted, short_chars=blank.short_chars)
+    return fit(passages.logits[riskiest], risks[riskiest], truth, counts, blank)

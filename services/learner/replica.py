@@ -113,8 +113,8 @@ class _TeamReader:
     """As much of a defender as calibration needs, with the texts shared among the ranks."""
 
     def __init__(self, model: Defender, team: Team) -> None:
-        self.labels, self._model, self._team = model.labels, model, team
-        self.card = getattr(model, "card", None)  # it sets the size of a window
+        self.labels, self.lengths = model.labels, model.lengths
+        self._model, self._team = model, team
 
     def read(self, texts: Sequence[str]) -> Readings:
         own = self._team.share_of(texts)

@@ -10,8 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from common.decision.calibration import SHORT_CHARS
-from common.decision.windows import WINDOW_CHARS
 from common.domain.example import TERM_SEPARATOR
 from common.domain.response import Lesson, Response, Span
 from common.domain.verdict import Evidence
@@ -24,9 +22,9 @@ from common.models.compact.positions import Batch, PositionScorer
 from common.models.compact.readings import Reading
 from common.models.compact.settings import ALL_VIEWS, CompactSettings
 from common.models.compact.terms import terms_of
-from common.models.compact.unmended import UnmendedNetwork
+from common.models.compact.unmended import UNMENDED_LENGTHS, UnmendedNetwork
 from common.models.compact.vocabulary import Vocabulary
-from common.models.protocols import Readings, Recipe
+from common.models.protocols import Lengths, Readings, Recipe
 
 TERM_SLOTS = 3
 SPANS = (Span.INTENT,) * TERM_SLOTS + (Span.VERDICT,)
@@ -34,8 +32,9 @@ SPANS = (Span.INTENT,) * TERM_SLOTS + (Span.VERDICT,)
 STATED_FROM = 0.05
 # Texts are packed end to end up to this length, which keeps the work in the CPU's cache.
 BATCH_CHARS = 16_384
-# Its window. Stretches keep a long one from diluting a post, and a short one would cut a layout.
-WHOLE_PAGE_CHARS = 512
+# Stretches keep a long window from diluting a post, and a short one would cut a layout. Play
+# teaches it what length should cost, so the allowance for length starts late.
+LENGTHS = Lengths(window=512, short=256)
 
 RECIPE = Recipe(
     sft_epochs=16,
@@ -57,11 +56,11 @@ RECIPE = Recipe(
 class Weights(nn.Module):
     def __init__(self, vocabulary: Vocabulary, labels: int) -> None:
         super().__init__()
-        looks, tallied = torch.from_numpy(vocabulary.looks), vocabulary.tallied
+        looks = torch.from_numpy(vocabulary.looks)
         self.verdict: PositionScorer = (
-            UnmendedNetwork(looks, vocabulary.grams.size, labels - 1)
-            if tallied is None
-            else Network(looks, torch.from_numpy(tallied))
+            Network(looks, torch.from_numpy(vocabulary.tallied))
+            if vocabulary.mends
+            else UnmendedNetwork(looks, vocabulary.grams.size, labels - 1)
         )
         self.intent = IntentHead(len(vocabulary.terms))
 
@@ -105,13 +104,8 @@ class CompactDefender:
         return self._vocabulary
 
     @property
-    def window_chars(self) -> int:
-        return WHOLE_PAGE_CHARS if self._vocabulary.spelling else WINDOW_CHARS
-
-    @property
-    def short_chars(self) -> int:
-        """Play teaches it what length should cost, so the allowance for length starts later."""
-        return WHOLE_PAGE_CHARS // 2 if self._vocabulary.spelling else SHORT_CHARS
+    def lengths(self) -> Lengths:
+        return LENGTHS if self._vocabulary.mends else UNMENDED_LENGTHS
 
     def readings(self, text: str) -> list[Reading]:
         return self._vocabulary.reader.read([text], self._filler)

@@ -1,6 +1,9 @@
-"""Scores every stretch of every reading, and adds up the odds of each text's stretches."""
+"""Scores every stretch of every reading, and adds up the odds of each text's stretches.
 
-from itertools import chain
+Stored weights and thresholds depend on every figure here, and on the order of the cues.
+"""
+
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
@@ -25,9 +28,21 @@ from common.models.compact.readings import Way
 # What a stretch gets for its form before any play, in log-odds: for the `Gap` at either end, for
 # its own cues, and for its reading's.
 BY_GAP = (-2.0, -1.7, -0.7, 0.0)
-BY_STRETCH = (0.3, 0.6, 0.0, 0.2, 0.0, -0.2, 0.0, -1.2, 0.5, 0.0, -1.5)
-BY_READING = (-0.7, -0.5, 0.0, 0.3)
-_FORM = (BY_GAP, BY_GAP, BY_STRETCH, BY_READING)
+BY_STRETCH = {
+    "length": 0.3,
+    "length_of_part": 0.6,
+    "strange": 0.0,
+    "picked": 0.2,
+    "strange_and_picked": 0.0,
+    "plain": -0.2,
+    "respelt_share": 0.0,
+    "picked_part": -1.2,
+    "mended": 0.5,
+    "mended_part": 0.0,
+    "fluent": -1.5,
+}
+BY_READING = {"rivals": -0.7, "strange": -0.5, "fluent": 0.0, "length_if_picked": 0.3}
+_FORM = (BY_GAP, BY_GAP, tuple(BY_STRETCH.values()), tuple(BY_READING.values()))
 # Keeps a few strong characters from counting as much as a sentence.
 LEAST_ENERGY = 3.0
 # A stretch that is this far below its text's riskiest adds next to nothing.
@@ -60,12 +75,12 @@ class Network(PositionScorer):
         stretches = torch.from_numpy(encoded.stretches)
         readings = torch.from_numpy(encoded.reading_of)[stretches[0]]
         owners = torch.from_numpy(encoded.owners)[stretches[0]]
-        offsets = torch.tensor([*chain(*_FORM)]) + FORM_SCALE * self.form
+        offsets = torch.tensor(sum(_FORM, ())) + FORM_SCALE * self.form
         *form, by_reading = offsets.split([*map(len, _FORM)])
         # The first stretches are the readings themselves.
         wholes = slice(len(encoded.readings))
         cues = _reading_cues(running.detach(), stretches[:, wholes], owners[wholes])
-        of_readings = weighed(by_reading, *cues)
+        of_readings = weighed(by_reading, *_in_order(BY_READING, cues))
 
         def scores(chosen: Tensor | slice) -> Tensor:
             written = None if batch.written is None else batch.written[chosen]
@@ -73,11 +88,14 @@ class Network(PositionScorer):
             return own + of_readings.index_select(0, readings[chosen])[:, None]
 
         with torch.no_grad():
-            risks = scores(slice(None)).amax(dim=1)
+            every = scores(slice(None))
+            risks = every.amax(dim=1)
             riskiest = first_highest(risks, owners, encoded.count)
             highest = risks[riskiest]
             counted = (~(risks < highest[owners] - NEGLIGIBLE)).nonzero()[:, 0]
-        logits = _added_up(scores(counted), owners[counted], highest)
+        # Gradients flow through the few stretches that count, and no others.
+        counting = scores(counted) if torch.is_grad_enabled() else every[counted]
+        logits = _added_up(counting, owners[counted], highest)
         return Judged(functional.pad(logits, (1, 0)), margins.detach(), stretches[:, riskiest])
 
     def _scores(
@@ -95,16 +113,22 @@ class Network(PositionScorer):
         size, picked = lasts - firsts, way == Way.PICKED
         length, strange, partial = shape_of(stretches, familiar)
         # In a long text, the part that was disguised is the likeliest to be the message.
-        share, mended = respelt / size.clamp(min=1), ((respelt + moved) / 3).tanh() * ~picked
-        for_form = (
-            by_opening[opening]
-            + by_closing[closing]
-            + weighed(
-                by_stretch,
-                *(length, length * partial, strange, picked, strange * picked, way == Way.PLAIN),
-                *(share, partial * picked, mended, mended * partial, _fluent(fluency, size)),
-            )
-        )
+        mended = ((respelt + moved) / 3).tanh() * ~picked
+        cues = {
+            "length": length,
+            "length_of_part": length * partial,
+            "strange": strange,
+            "picked": picked,
+            "strange_and_picked": strange * picked,
+            "plain": way == Way.PLAIN,
+            "respelt_share": respelt / size.clamp(min=1),
+            "picked_part": partial * picked,
+            "mended": mended,
+            "mended_part": mended * partial,
+            "fluent": _fluent(fluency, size),
+        }
+        for_cues = weighed(by_stretch, *_in_order(BY_STRETCH, cues))
+        for_form = by_opening[opening] + by_closing[closing] + for_cues
         scores = margins / (energy[:, None] + LEAST_ENERGY).sqrt() + self._offsets(for_form)
         if written is None:
             return scores
@@ -116,13 +140,21 @@ class Network(PositionScorer):
         return scores + trusted(written, whole) + odds[:, None]
 
 
-def _reading_cues(running: Tensor, wholes: Tensor, owners: Tensor) -> tuple[Tensor, ...]:
+def _reading_cues(running: Tensor, wholes: Tensor, owners: Tensor) -> dict[str, Tensor]:
     """What says whether each reading is the one that was meant."""
     firsts, lasts, _, _, way = wholes
     fluency, familiar = sums_between(running[:, -2:], firsts, lasts).T
     length, strange, _ = shape_of(wholes, familiar)
-    rivals = owners.bincount()[owners].log()
-    return rivals, strange, _fluent(fluency, lasts - firsts), length * (way == Way.PICKED)
+    return {
+        "rivals": owners.bincount()[owners].log(),
+        "strange": strange,
+        "fluent": _fluent(fluency, lasts - firsts),
+        "length_if_picked": length * (way == Way.PICKED),
+    }
+
+
+def _in_order(offsets: Mapping[str, float], cues: Mapping[str, Tensor]) -> list[Tensor]:
+    return [cues[name] for name in offsets]
 
 
 def _fluent(fluency: Tensor, size: Tensor) -> Tensor:

@@ -1,4 +1,7 @@
-"""What every compact network shares: a margin for each position, from its patterns and its look."""
+"""What every compact network shares: a margin for each position, from its patterns and its look.
+
+Stored weights and thresholds depend on every figure here but the dropouts.
+"""
 
 from dataclasses import dataclass
 

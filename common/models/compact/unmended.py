@@ -19,7 +19,9 @@ from common.models.compact.positions import (
 )
 from common.models.compact.readings import Way
 from common.models.compact.stretches import Gap
+from common.models.protocols import Lengths
 
+UNMENDED_LENGTHS = Lengths(window=160, short=128)
 HEED_SCALE = 100.0
 FORM_CUES = 5
 AS_WRITTEN_ODDS, STRANGE_ODDS = 1.3, -2.0
@@ -40,11 +42,13 @@ class UnmendedNetwork(PositionScorer):
         margins = (GRAM_SCALE * sums[:, :-1] + by_look) * heed[:, None]
         running = running_sums(margins, batch.energy * heed.square(), batch.familiar)
         stretches = torch.from_numpy(batch.encoded.stretches)
-        scores = self._scores(running, stretches, batch.written, served)
         owners = torch.from_numpy(batch.encoded.owners)[stretches[0]]
-        chosen = first_highest(scores.detach().logsumexp(dim=1), owners, batch.encoded.count)
-        logits = functional.pad(scores[chosen], (1, 0))
-        return Judged(logits, margins.detach(), stretches[:, chosen])
+        with torch.no_grad():
+            risks = self._scores(running, stretches, batch.written, served).logsumexp(dim=1)
+        chosen = first_highest(risks, owners, batch.encoded.count)
+        written = None if batch.written is None else batch.written[chosen]
+        logits = self._scores(running, stretches[:, chosen], written, served)
+        return Judged(functional.pad(logits, (1, 0)), margins.detach(), stretches[:, chosen])
 
     def _scores(
         self, running: Tensor, stretches: Tensor, written: Tensor | None, served: bool

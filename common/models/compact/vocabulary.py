@@ -50,6 +50,10 @@ class Vocabulary:
     spelling: Spelling | None = None
     tallied: NDArray[np.float16] | None = None
 
+    @property
+    def mends(self) -> bool:
+        return self.spelling is not None
+
     def batch(self, texts: Sequence[str], filler: Filler, *, sft: bool = False) -> Batch:
         encoded = encode(self.reader.read(texts, filler), self._character_rows, self._sound_rows)
         rows, weights = self.grams.look_up(self._slots(encoded))

@@ -6,9 +6,10 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
+from common.decision.calibration import SHORT_CHARS
 from common.domain.policy import BENIGN, Category, Policy
 from common.errors import PaspError
-from common.models.protocols import MODEL_FILE
+from common.models.protocols import MODEL_FILE, Lengths
 from common.models.vision.prompt import WORDING
 from common.models.vision.settings import RUNTIME_FIELDS, VisionSettings
 from common.views.glyphs import RENDERER
@@ -23,6 +24,10 @@ class Card(BaseModel, frozen=True):
     base_model: str
     renderer: str
     wording: int
+
+    @property
+    def lengths(self) -> Lengths:
+        return Lengths(self.settings.window_chars, SHORT_CHARS)
 
     @classmethod
     def create(cls, settings: VisionSettings, policy: Policy, labels: Sequence[str]) -> Self:

@@ -16,7 +16,7 @@ from common.domain.policy import Policy
 from common.domain.response import Lesson, Response
 from common.domain.verdict import Evidence
 from common.errors import PaspError
-from common.models.protocols import Readings, Recipe
+from common.models.protocols import Lengths, Readings, Recipe
 from common.models.vision import evidence
 from common.models.vision.adapters import Adapter
 from common.models.vision.answers import Ids
@@ -101,6 +101,10 @@ class VisionDefender:
     @property
     def labels(self) -> tuple[str, ...]:
         return self.card.labels
+
+    @property
+    def lengths(self) -> Lengths:
+        return self.card.lengths
 
     @property
     def recipe(self) -> Recipe:

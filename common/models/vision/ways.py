@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 from common.decision.calibration import CALIBRATION_FILE
 from common.domain.response import Lesson, Response
 from common.domain.verdict import Evidence
-from common.models.protocols import Defender, Readings
+from common.models.protocols import Defender, Lengths, Readings
 
 if TYPE_CHECKING:
     from common.models.vision.card import Card
@@ -40,6 +40,10 @@ class OneWay:
     @property
     def labels(self) -> tuple[str, ...]:
         return self.defender.labels
+
+    @property
+    def lengths(self) -> Lengths:
+        return self.defender.lengths
 
     def read(self, texts: Sequence[str]) -> Readings:
         return self.defender.read(texts, brief=self.brief)

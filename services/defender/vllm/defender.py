@@ -13,7 +13,7 @@ import numpy as np
 from common.config import DefenderConfig
 from common.domain.response import Lesson, Response
 from common.domain.verdict import Evidence
-from common.models.protocols import Readings
+from common.models.protocols import Lengths, Readings
 from common.models.vision import evidence
 from common.models.vision.answers import Ids
 from common.models.vision.card import Card
@@ -46,6 +46,10 @@ class VllmDefender:
     @property
     def labels(self) -> tuple[str, ...]:
         return self.card.labels
+
+    @property
+    def lengths(self) -> Lengths:
+        return self.card.lengths
 
     def read(self, texts: Sequence[str], *, brief: bool | None = None) -> Readings:
         """With `brief`, nothing is decoded and intents are empty. Unset, `intent_line` decides."""

@@ -22,7 +22,8 @@ def scored(random, *counts):
 
 def fitted_on_benign(risks):
     logits = np.column_stack([np.zeros_like(risks), risks])
-    return fit(logits, risks, np.zeros(len(risks), np.intp), {0: len(risks)}, tail_scale(risks))
+    start = Calibration(tail_scale=tail_scale(risks))
+    return fit(logits, risks, np.zeros(len(risks), np.intp), {0: len(risks)}, start)
 
 
 @pytest.mark.parametrize(("rows", "budget"), [(999, 0.01), (2999, 0.001), (150, 0.05)])
@@ -54,7 +55,7 @@ def test_easy_benign_rows_do_not_get_safe_texts_flagged():
 
 def test_scores_are_probabilities_at_the_prevalence_of_all_the_data():
     random, real = np.random.default_rng(0), (90_000, 8_000, 2_000)
-    calibration = fit(*scored(random, 2000, 1000, 1000), dict(enumerate(real)), 1.0)
+    calibration = fit(*scored(random, 2000, 1000, 1000), dict(enumerate(real)), Calibration())
     logits, risks, truth = scored(random, *real)
     scores = calibration.probabilities(logits, risks)
     assert scores.mean(axis=0) == pytest.approx([0.08, 0.02], abs=0.01)
@@ -66,7 +67,8 @@ def test_scores_are_probabilities_at_the_prevalence_of_all_the_data():
 @pytest.mark.parametrize("counts", [(1, 0, 0), (0, 3, 0), (2, 1, 1)])
 def test_a_handful_of_rows_gives_a_usable_calibration(counts):
     logits, risks, truth = scored(np.random.default_rng(0), *counts)
-    calibration = fit(logits, risks, truth, {}, tail_scale(risks[truth == 0]))
+    start = Calibration(tail_scale=tail_scale(risks[truth == 0]))
+    calibration = fit(logits, risks, truth, {}, start)
     scores = calibration.probabilities(logits, risks)
     assert ((scores >= 0) & (scores <= 1)).all()
     assert calibration.threshold(0.01) <= calibration.threshold(0.001) < np.inf
@@ -85,7 +87,7 @@ def test_length_alone_does_not_raise_false_positives():
 
 def test_a_preview_counts_what_a_threshold_would_flag():
     logits, risks, truth = scored(np.random.default_rng(0), 999, 300, 100)
-    calibration = fit(logits, risks, truth, {0: 999, 1: 300, 2: 100}, 1.0)
+    calibration = fit(logits, risks, truth, {0: 999, 1: 300, 2: 100}, Calibration())
     threshold = calibration.threshold(0.02)
     assert calibration.benign_over(threshold) == (risks[truth == 0] > threshold).sum() == 19
     caught = (risks[truth > 0] > threshold).mean()

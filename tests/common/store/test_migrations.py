@@ -49,8 +49,9 @@ def test_a_released_database_is_migrated_whole_and_plays_on(deployment, schema, 
     assert deployment.rows(tables.decisions)[-1].version_id == head.id
 
 
-def test_a_released_export_gives_the_verdicts_that_it_gave(tmp_path):
-    with tarfile.open(FIXTURES / "export_1.tar.xz") as packed:
+@pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES.glob("export_*")))
+def test_a_released_export_gives_the_verdicts_that_it_gave(tmp_path, name):
+    with tarfile.open(FIXTURES / name) as packed:
         for member in filter(tarfile.TarInfo.isfile, packed):
             (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / member.name).write_bytes(packed.extractfile(member).read())

@@ -6,13 +6,13 @@ import msgspec
 import numpy as np
 import pytest
 
-from common.decision.calibration import CALIBRATION_FILE, Calibration
+from common.decision.calibration import CALIBRATION_FILE, SHORT_CHARS, Calibration
 from common.domain.attempt import Attempt, Episode, Rewrite
 from common.domain.example import Source
 from common.domain.policy import Category, Policy
 from common.domain.verdict import Item
 from common.jobs.tasks import Goal, Search
-from common.models.protocols import Readings
+from common.models.protocols import Lengths, Readings
 from common.models.vision.settings import VisionSettings
 from common.models.vision.ways import BRIEF_CALIBRATION_FILE
 from services.defender.moderators import moderator_of
@@ -28,6 +28,7 @@ class Reader:
 
     def __init__(self, **settings):
         self.card, self.read_briefly = SimpleNamespace(settings=VisionSettings(**settings)), {}
+        self.lengths = Lengths(self.card.settings.window_chars, SHORT_CHARS)
 
     def read(self, texts, *, brief=None):
         self.read_briefly |= dict.fromkeys(texts, brief)
