@@ -1,12 +1,12 @@
 """What the eye finds and a left-to-right reading misses: acrostics, columns, marked characters."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, groupby
 
 from common.views.characters import LazyTable, is_han, is_invisible
+from common.views.pieces import Span, gathered
 from common.views.pinyin import is_content
 from common.views.text import fold
 
@@ -14,6 +14,7 @@ MIN_CHARS = 3
 MIN_LINES = 3
 # Clauses of one length are lines too, but prose often has a few.
 MIN_VERSES = 5
+MAX_VERSE_CHARS = 16
 # A message hides in one of the first few places of each line, or in the last.
 LEADING_COLUMNS = 4
 # A taller block is taken for verse, unless it is ruled or too narrow for that.
@@ -45,10 +46,6 @@ _LINE, _CLAUSE = re.compile("[^\n]+"), re.compile("[^\n,]+")
 _WORD = re.compile("l+|d+|[he]")
 _NUMBERING = re.compile("[.i]*d+[.,]")
 _RULED = re.compile(r".( [|│] |[\W_]{1,3}?)(?:.\1)*.?")
-_OPENING, _CLOSING = r'(\[{<（【「『《〔〈“"', r')\]}>）】」』》〕〉”"'
-_BRACKETED = re.compile(rf"[{_OPENING}]([^{_OPENING}\n]{{1,40}}?)[{_CLOSING}]")
-# A field or a turn: the last character of its label, and what follows as far as the next label.
-_LABELLED = re.compile(r"(.?)[:：] ?([^:：\n;；]+?)(?=$|[\n;；:：]| [^ :：\n]{1,9}[:：])")
 
 
 def other_readings(text: str) -> list[Order]:
@@ -57,24 +54,33 @@ def other_readings(text: str) -> list[Order]:
     lines = [line.span() for line in _LINE.finditer(kinds)]
     orders = chain(
         _edges(kinds, lines),
+        *(_edges(kinds, stanza) for stanza in _stanzas(kinds, lines)),
         _edges(kinds, _verses(kinds)),
         *(_through(block) for block in _blocks(text, kinds, lines)),
-        _pieces(text),
+        gathered(text),
     )
     readable = (order for order in orders if sum(kinds[at] in "hlde" for at in order) >= MIN_CHARS)
     return [list(order) for order in dict.fromkeys(map(tuple, readable))]
 
 
-def _verses(kinds: str) -> list[tuple[int, int]]:
+def _stanzas(kinds: str, lines: list[Span]) -> Iterator[list[Span]]:
+    """Runs of short lines without the prose around them, and of numbered ones."""
+    if len(lines) > MIN_LINES:
+        for short, run in groupby(lines, lambda line: line[1] - line[0] <= MAX_VERSE_CHARS):
+            yield list(run) if short else []
+        yield [line for line in lines if _NUMBERING.match(kinds, *line)]
+
+
+def _verses(kinds: str) -> list[Span]:
     """Runs of clauses of one length, on one line."""
     if kinds.count(",") < MIN_VERSES - 1:
         return []
     clauses = (clause.span() for clause in _CLAUSE.finditer(kinds))
-    runs = (list(run) for _, run in groupby(clauses, lambda span: span[1] - span[0]))
+    runs = (list(run) for _, run in groupby(clauses, lambda span: len(_WORD.findall(kinds, *span))))
     return [span for run in runs if len(run) >= MIN_VERSES for span in run]
 
 
-def _edges(kinds: str, lines: list[tuple[int, int]]) -> Iterator[Order]:
+def _edges(kinds: str, lines: list[Span]) -> Iterator[Order]:
     """The first word of each line, then the last."""
     if len(lines) < MIN_LINES:
         return
@@ -88,7 +94,7 @@ def _edges(kinds: str, lines: list[tuple[int, int]]) -> Iterator[Order]:
         yield [at for line in words if line for at in range(*line[edge].span())]
 
 
-def _blocks(text: str, kinds: str, lines: list[tuple[int, int]]) -> list[list[Order]]:
+def _blocks(text: str, kinds: str, lines: list[Span]) -> list[list[Order]]:
     """Runs of lines of one width, whose last column may be short. Rules between cells are gone."""
     blocks: list[list[Order]] = []
     for line in lines if len(lines) > 1 else ():
@@ -110,19 +116,7 @@ def _through(block: list[Order]) -> Iterator[Order]:
         yield list(chain(*columns))
         yield list(chain(*columns[::-1]))
     if len(block) >= MIN_LINES and width > 2:
-        yield from columns[:LEADING_COLUMNS]
+        yield from (*columns[:LEADING_COLUMNS], columns[-1])
         # The first line may be a heading rather than the start of the diagonal.
         for verse in (block, block[1:]):
             yield [line[at % len(line)] for at, line in enumerate(verse)]
-
-
-def _pieces(text: str) -> Iterator[Order]:
-    """What stands in brackets; what follows labels; what follows one label, such as a speaker."""
-    fields = list(_LABELLED.finditer(text)) if ":" in text or "：" in text else []
-    by_label = defaultdict(list)
-    for field in fields:
-        by_label[field[1]].append(field.span(2))
-    bracketed = [piece.span(1) for piece in _BRACKETED.finditer(text)]
-    for spans in (bracketed, [field.span(2) for field in fields], *by_label.values()):
-        if len(spans) > 1:
-            yield [at for span in spans for at in range(*span)]

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from common.views.layout import other_readings
 
@@ -38,6 +40,44 @@ def readings_of(text):
 )
 def test_a_message_laid_out_by_position_is_among_the_readings(text):
     assert "周末爬山" in readings_of(text)
+
+
+PROSE = "今天的天气真是不错，大家都说应该出门走一走。"
+
+
+@pytest.mark.parametrize("page", ["{}", f"{PROSE}\n{{}}\n{PROSE}"], ids=["alone", "amid prose"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "店家：周末\n买家：然后呢\n店家：爬山\n买家：好",
+        "老王说：周末 小李说：然后呢 老王说：爬山 小李说：好",
+        "楼上 > 周末\n楼下 > 然后呢\n楼上 > 爬山",
+        '[{"who": "甲", "said": "周末"}, {"who": "乙", "said": "哦"},'
+        ' {"who": "甲", "said": "爬山"}]',
+        '{"a": "周末", "b": "爬山"}',
+        "a=周&b=末&c=爬山",
+        "<li>周末</li><li>爬山</li>",
+        "|序号|内容|\n|1|周末|\n|2|爬山|",
+        "第一栏：周末\n备注：无\n第二栏：爬山",
+        "其一，周末。天气很好。其二，爬山。",
+        "①周末\n天气很好\n②爬山",
+        "周末……天气很好。爬山……",
+        "远水*周*清风*末*白云*爬*小桥*山*",
+        "【周末】看完《西游记》再【爬山】",
+        "填空：周____山 答案：末爬",
+        "（　）爬山 A.周一 B.周末",
+        "周围很静\n末班车刚刚开走\n爬满藤的墙\n山在远处",
+    ],
+)
+def test_a_message_that_is_shared_out_is_put_together_by_itself(text, page):
+    assert "周末爬山" in readings_of(page.format(text))
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.text(st.sampled_from('周一二1①A.：: =&>|*"“”（）_…，。\n\t<li'), max_size=40))
+def test_a_reading_takes_each_character_of_the_text_at_most_once(text):
+    for order in other_readings(text):
+        assert len(set(order)) == len(order) and set(order) <= set(range(len(text)))
 
 
 @pytest.mark.parametrize(("rule", "width"), [(" ", 5), ("", 3)], ids=["ruled", "narrow"])
