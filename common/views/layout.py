@@ -10,6 +10,7 @@ from common.views.pieces import Span, gathered
 from common.views.pinyin import is_content
 from common.views.text import fold
 
+# Different ones: the heads of a dialogue's lines are its two speakers, over and over.
 MIN_CHARS = 3
 MIN_LINES = 3
 # Clauses of one length are lines too, but prose often has a few.
@@ -59,7 +60,9 @@ def other_readings(text: str) -> list[Order]:
         *(_through(block) for block in _blocks(text, kinds, lines)),
         gathered(text),
     )
-    readable = (order for order in orders if sum(kinds[at] in "hlde" for at in order) >= MIN_CHARS)
+    readable = (
+        o for o in orders if len({text[at] for at in o if kinds[at] in "hlde"}) >= MIN_CHARS
+    )
     return [list(order) for order in dict.fromkeys(map(tuple, readable))]
 
 

@@ -1,9 +1,10 @@
 """What a reader silently puts right: split characters, emoji for characters, English words."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from common.views.lexicon import Lexicon
-from common.views.syllables import cut_typed
+from common.views.syllables import cut_typed, is_pinyin
 
 MIN_ENGLISH_LETTERS = 4
 # Rarer words are not worth a place in every model's files.
@@ -11,6 +12,7 @@ MIN_WORD_FREQUENCY = 20
 CORPUS_WORDS = 60_000_000
 # Parts are joined if they meet by chance at most this often for each use of the whole character.
 MAX_CHANCE_MEETINGS = 0.01
+_LETTERS = re.compile(rf"[a-z]{{{MIN_ENGLISH_LETTERS},48}}")
 
 
 class StandIns:
@@ -21,7 +23,7 @@ class StandIns:
         """The plain characters. Their spans replace those in `starts` and `ends`."""
         pieces: list[str] = []
         new_starts, new_ends, done = [], [], 0
-        for first, last in self._lexicon.matches(chars):
+        for first, last in _outside_pinyin(chars, self._lexicon.matches(chars)):
             plain = self.table[chars[first:last]]
             pieces += chars[done:first], plain
             new_starts += starts[done:first] + [starts[first]] * len(plain)
@@ -29,6 +31,16 @@ class StandIns:
             done = last
         starts[:done], ends[:done] = new_starts, new_ends
         return "".join(pieces) + chars[done:]
+
+
+def _outside_pinyin(chars: str, matches: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """English turns up in pinyin by chance, as "dash" does in "dashui"."""
+    if not any(chars[first].isascii() for first, _ in matches):
+        return matches
+    typed = {
+        at for run in _LETTERS.finditer(chars) if is_pinyin(run[0]) for at in range(*run.span())
+    }
+    return [(first, last) for first, last in matches if first not in typed]
 
 
 def stand_in_table() -> dict[str, str]:

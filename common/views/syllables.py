@@ -72,6 +72,12 @@ def cut_typed(letters: str) -> tuple[str, ...]:
     return tuple(pieces)
 
 
+def is_pinyin(letters: str) -> bool:
+    """Whether it is two syllables or more, with no letter left over."""
+    pieces = cut_typed(letters)
+    return all_syllables().issuperset(pieces) and sum(len(piece) > 1 for piece in pieces) > 1
+
+
 @cache
 def blurred(sound: str) -> str:
     """Merges what many speakers and typists do not tell apart: zh and z, n and l, -ng and -n."""

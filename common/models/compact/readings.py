@@ -20,10 +20,15 @@ from common.views.transcript import Transcript
 
 # A text whose words are broken this often is also read without what breaks them.
 INTERRUPTIONS = 2
+# Fewer typed syllables than this may be a name, a code or slang.
+MANY_SYLLABLES = 3
 # These two match a text's kinds. Tone numbers after pinyin interrupt it too.
 _AFTER_LONE_CHARACTER = re.compile(r"(?<![hld])hi*([.,\n][.,\ni]*)(?=h)")
 _INTERRUPTION = re.compile("(?<=h)(e+|[dl](?![dl]))(?=h)|(?<=ll)(d)(?!d)")
 _EVERY_OTHER = re.compile(r"(\w)(?!\1)[\u4e00-\u9fff]\1(?!\1)[\u4e00-\u9fff]{1,3}\1")
+_TONE = re.compile(r"[1-4](?<=[a-z][aeiouvngr].)(?!\d)", re.IGNORECASE)
+# No post has it, so it weighs nothing.
+_BLANK = "␀"
 _LINE = re.compile("[^\n]+")
 _SENTENCE_ENDS = frozenset("。！？!?\n")
 
@@ -45,6 +50,21 @@ class Reading:
     transcript: Transcript
     view: PinyinView
 
+    def without_pinyin(self) -> str:
+        """With blanks for pinyin, if there is much: its letters resemble codes and insults."""
+        text, view = self.transcript.text, self.view
+        if len("".join(view.units)) < len(view.units) + MANY_SYLLABLES:
+            return text
+        typed = [at for at, unit in enumerate(view.units) if len(unit) > 1]
+        if len(typed) < MANY_SYLLABLES:
+            return text
+        chars = list(text)
+        for at in typed:
+            start, end = view.starts[at], view.ends[at]
+            end += text[end : end + 1] in tuple(" 1234")
+            chars[start:end] = _BLANK * (end - start)
+        return "".join(chars)
+
     def placed_view(self) -> PinyinView:
         """With offsets into the text as it was sent."""
         starts = [self.transcript.starts[start] for start in self.view.starts]
@@ -65,7 +85,8 @@ class Reader:
         for reading, found in zip(written, filler.found_in(texts), strict=True):
             owner, whole = reading.owner, reading.transcript
             plain = _without_filler(whole, found)
-            plain = _without(plain, _AFTER_LONE_CHARACTER) if self._speller else plain
+            if self._speller:
+                plain = _without_tones(_without(plain, _AFTER_LONE_CHARACTER))
             view = reading.view if plain is whole else pinyin_view(plain.text, self._stand_ins)
             others.append(Reading(owner, Way.PLAIN, plain, view))
             if (unbroken := _unbroken(plain)) is not plain:
@@ -140,6 +161,11 @@ def _without(transcript: Transcript, pattern: re.Pattern[str]) -> Transcript:
     if len(found) < INTERRUPTIONS:
         return transcript
     return _leaving_out(transcript, (at for m in found for at in range(*m.span(m.lastindex or 0))))
+
+
+def _without_tones(transcript: Transcript) -> Transcript:
+    tones = [tone.start() for tone in _TONE.finditer(transcript.text)]
+    return _leaving_out(transcript, tones) if len(tones) >= MANY_SYLLABLES else transcript
 
 
 def _without_repeats(transcript: Transcript) -> Transcript:

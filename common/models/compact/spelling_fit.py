@@ -19,7 +19,7 @@ from common.views import resemblance
 from common.views.characters import is_han
 from common.views.pinyin import pinyin_view
 from common.views.stand_ins import StandIns
-from common.views.syllables import blurred
+from common.views.syllables import all_syllables, blurred
 from common.views.text import fold
 
 Floats = NDArray[np.float64]
@@ -153,7 +153,7 @@ def _confusions(
 
 def _sounds(name: str) -> tuple[str, ...]:
     """The two usual readings."""
-    if len(name) > 1:
+    if name in all_syllables():
         return (name,)
     toned = resemblance.toned_sounds(_EVERYDAY_NUMERALS.get(name, name))
     return tuple(dict.fromkeys(map(resemblance.toneless, toned)))[:2]

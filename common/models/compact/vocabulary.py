@@ -61,7 +61,7 @@ class Vocabulary:
             weights[:, [kind.by_sound for kind in KINDS]] = 0
         written = None
         if not sft:
-            transcripts = [reading.transcript.text for reading in encoded.readings]
+            transcripts = [reading.without_pinyin() for reading in encoded.readings]
             written = torch.from_numpy(self.written.margins(transcripts, *encoded.spans))
         # The speller numbers characters as their rows do.
         bonus = self.speller.pair_bonus(encoded.characters) if self.speller else np.zeros(len(rows))

@@ -94,5 +94,9 @@ def test_verses_of_one_length_are_lines():
     assert "周末去爬山" in readings_of("周山远水，末清风月，去小桥边，爬白云间，山色有无。")
 
 
+def test_the_speakers_of_a_dialogue_are_no_acrostic():
+    assert "甲乙甲乙" not in readings_of("甲：周末\n乙：然后呢\n甲：爬山\n乙：好")
+
+
 def test_a_plain_sentence_has_no_other_reading():
     assert readings_of("周末去爬山，记得带水（两瓶）。") == []

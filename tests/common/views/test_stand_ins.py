@@ -17,6 +17,12 @@ def test_stand_ins_are_put_right_and_everyday_words_left_alone(stand_ins, writte
     assert "".join(pinyin_view(written, stand_ins).units) == plain
 
 
+@pytest.mark.parametrize("typed", ["xin ren da shui", "liao wen ti"])
+def test_english_is_not_found_inside_pinyin(stand_ins, typed):
+    assert {"dash", "owen"} <= stand_ins.table.keys()
+    assert pinyin_view(typed, stand_ins).units == typed.split()
+
+
 def test_a_restored_character_spans_all_that_stood_for_it(stand_ins):
     view = pinyin_view("来贝.者博", stand_ins)
     assert list(zip(view.starts, view.ends, strict=True)) == [(0, 1), (1, 4), (4, 5)]

@@ -54,9 +54,7 @@ def test_a_disguise_is_undone(reader, written):
     assert read(reader, written) == ["明天下午一起去图书馆"]
 
 
-@pytest.mark.parametrize(
-    "written", ["明口天口下口午口开口会", "ming2tian1xia4wu3开会", "明x天q下z午开会"]
-)
+@pytest.mark.parametrize("written", ["明口天口下口午口开口会", "明x天q下z午开会"])
 def test_a_text_is_also_read_without_what_interrupts_it(reader, written):
     assert "明天下午开会" in read(reader, written, way=Way.PICKED)
 
@@ -70,7 +68,7 @@ def test_a_plain_text_is_read_only_as_written(reader):
 
 
 def test_a_layout_is_respelt_too(reader):
-    assert "一起去图书馆" in read(reader, "一去书\n起土管", way=Way.PICKED)
+    assert "一起去图书馆" in read(reader, "一去书\n起土官", way=Way.PICKED)
 
 
 def test_english_is_read_as_the_word_that_violations_use(compact):
@@ -113,6 +111,22 @@ def test_filler_is_saved_with_a_version(compact, tmp_path):
     model.save(tmp_path)
     readings = CompactDefender.load(tmp_path).readings(FRAME.format("记得带伞出门"))
     assert "记得带伞出门" in [reading.transcript.text for reading in readings]
+
+
+def test_tone_numbers_are_left_out_of_the_plain_reading(reader):
+    assert read(reader, "ming2tian1xia4wu3三点开会") == ["明天下午三点开会"]
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [("加我ng28 vip", "加我ng28 vip"), ("ming2tian1 xia wu开会", "开会")],
+    ids=["a code", "a sentence"],
+)
+def test_only_much_pinyin_is_kept_from_the_reader_of_letters(reader, text, left):
+    (reading,) = reader.as_written([text])
+    blanked = reading.without_pinyin()
+    assert len(blanked) == len(text)
+    assert "".join(filter(str.isalnum, blanked)) == left.replace(" ", "")
 
 
 def test_a_model_without_a_speller_keeps_to_the_text_as_written(compact, tmp_path):
