@@ -31,7 +31,10 @@ def pytest_collection_modifyitems(items):
     """A file's tests share costly fixtures, so they stay in one process."""
     for item in items:
         if "browser" not in item.path.parts and not item.get_closest_marker("xdist_group"):
-            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
+            folder = item.path.parent.name
+            # Those of the compact model all share one training.
+            group = folder if folder == "compact" else f"{folder}.{item.path.stem}"
+            item.add_marker(pytest.mark.xdist_group(group))
 
 
 def _isolate(patch, home):
