@@ -42,8 +42,9 @@ def read_passages(defender: Defender, texts: Sequence[str]) -> Passages:
     text_chars: list[int] = []
     owners: list[int] = []
     firsts: list[int] = []
+    size = defender.lengths.window
     for owner, text in enumerate(texts):
-        found, chars = windows(text, defender.lengths.window)
+        found, chars = windows(text, size)
         firsts.append(len(bounds))
         bounds += found
         pieces += [text[start:end] for start, end in found]

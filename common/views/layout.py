@@ -10,7 +10,7 @@ from common.views.pieces import Span, gathered
 from common.views.pinyin import is_content
 from common.views.text import fold
 
-# Different ones: the heads of a dialogue's lines are its two speakers, over and over.
+# A reading needs this many different characters, which a dialogue's line heads lack.
 MIN_CHARS = 3
 MIN_LINES = 3
 # Clauses of one length are lines too, but prose often has a few.

@@ -12,7 +12,6 @@ _OPENING, _CLOSING = r'(\[{<（【「『《〔〈“"', r')\]}>）】」』》�
 _BRACKETED = re.compile(rf"([{_OPENING}])([^{_OPENING}\n]{{1,40}}?)[{_CLOSING}]")
 # Each of these finds a label and a piece. Pieces with one label belong together.
 _BY_LABEL = (
-    _BRACKETED,
     re.compile(r"(\*)([^*\n]{1,12})\*"),
     re.compile(r"<(\w{1,9})>([^<\n]+)<"),
     re.compile(r'([:=]) ?"([^"\n]+)"'),
@@ -52,9 +51,10 @@ def gathered(text: str) -> Iterator[list[int]]:
 
 
 def _sets(text: str) -> Iterator[list[Span]]:
-    yield [piece.span(2) for piece in _BRACKETED.finditer(text)]
-    for pattern in _BY_LABEL:
-        yield from _together((piece[1], piece.span(2)) for piece in pattern.finditer(text))
+    bracketed = list(_BRACKETED.finditer(text))
+    yield [piece.span(2) for piece in bracketed]
+    for pieces in (bracketed, *(pattern.finditer(text) for pattern in _BY_LABEL)):
+        yield from _together((piece[1], piece.span(2)) for piece in pieces)
     if "…" in text:
         yield [piece.span(1) for piece in _TRAILING_OFF.finditer(text)]
     yield _items(text)
@@ -106,11 +106,13 @@ def _columns(text: str) -> Iterable[list[Span]]:
 
 def _filled_in(text: str) -> Iterator[list[Span]]:
     """The text with each answer that is offered for its blank."""
-    if blank := _BLANK.search(text):
-        answers = list(islice(_ANSWER.finditer(text, blank.end()), MAX_ANSWERS))
-        opening = max(text.rfind(mark, 0, blank.start()) for mark in "\n：。？") + 1
-        for answer in answers:
-            # What announces the answers follows the last space.
-            space = text.rfind(" ", blank.end(), answers[0].start())
-            closing = answers[0].start() if space < 0 else space
-            yield [(opening, blank.start()), answer.span(1), (blank.end(), closing)]
+    blank = _BLANK.search(text)
+    answers = list(islice(_ANSWER.finditer(text, blank.end()), MAX_ANSWERS)) if blank else []
+    if not (blank and answers):
+        return
+    opening = max(text.rfind(mark, 0, blank.start()) for mark in "\n：。？") + 1
+    # What announces the answers follows the last space.
+    space = text.rfind(" ", blank.end(), answers[0].start())
+    closing = answers[0].start() if space < 0 else space
+    for answer in answers:
+        yield [(opening, blank.start()), answer.span(1), (blank.end(), closing)]

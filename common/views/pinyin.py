@@ -1,18 +1,15 @@
 """The pinyin view: the text as it is read aloud, with separators dropped."""
 
-import re
 from dataclasses import dataclass
 from itertools import compress
 
 from common.views.characters import LazyTable, is_emoji
 from common.views.stand_ins import StandIns
-from common.views.syllables import cut_typed, sounds_of
+from common.views.syllables import TYPED_RUN, cut_typed, sounds_of
 from common.views.text import fold, text_view
 
 # Strokes that are characters by Unicode's word but serve as punctuation.
 _STROKES = frozenset("丶丨丿灬乀乁ー")
-# Runs are cut at this length, which bounds the cache of `cut_typed`.
-_TYPED = re.compile(r"[a-z]{2,48}")
 
 
 def is_content(char: str) -> bool:
@@ -61,7 +58,7 @@ def pinyin_view(text: str, stand_ins: StandIns | None = None) -> PinyinView:
         view.starts.extend(starts[done:last])
         view.ends.extend(ends[done:last])
 
-    for run in _TYPED.finditer(chars):
+    for run in TYPED_RUN.finditer(chars):
         copy_until(run.start())
         done = run.start()
         for piece in cut_typed(run[0]):

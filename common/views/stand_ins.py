@@ -1,10 +1,9 @@
 """What a reader silently puts right: split characters, emoji for characters, English words."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from common.views.lexicon import Lexicon
-from common.views.syllables import cut_typed, is_pinyin
+from common.views.syllables import TYPED_RUN, cut_typed, is_pinyin
 
 MIN_ENGLISH_LETTERS = 4
 # Rarer words are not worth a place in every model's files.
@@ -12,7 +11,6 @@ MIN_WORD_FREQUENCY = 20
 CORPUS_WORDS = 60_000_000
 # Parts are joined if they meet by chance at most this often for each use of the whole character.
 MAX_CHANCE_MEETINGS = 0.01
-_LETTERS = re.compile(rf"[a-z]{{{MIN_ENGLISH_LETTERS},48}}")
 
 
 class StandIns:
@@ -38,7 +36,7 @@ def _outside_pinyin(chars: str, matches: list[tuple[int, int]]) -> list[tuple[in
     if not any(chars[first].isascii() for first, _ in matches):
         return matches
     typed = {
-        at for run in _LETTERS.finditer(chars) if is_pinyin(run[0]) for at in range(*run.span())
+        at for run in TYPED_RUN.finditer(chars) if is_pinyin(run[0]) for at in range(*run.span())
     }
     return [(first, last) for first, last in matches if first not in typed]
 

@@ -11,6 +11,8 @@ from common.views.characters import LazyTable, emoji_name, is_emoji, is_han
 from common.views.lexicon import Lexicon
 
 LONGEST_SYLLABLE = 6
+# Runs are cut at this length, which bounds the cache of `cut_typed`.
+TYPED_RUN = re.compile(r"[a-z]{2,48}")
 
 
 def _sound_alone(char: str) -> str:
